@@ -1,0 +1,9 @@
+from .errors import InputError as InputError
+from .verbs.model_files import load as load
+from .verbs.model_files import save as save
+from .verbs.spec_files import load_spec as load_spec
+from .verbs.spec_files import save_spec as save_spec
+from .verbs.use import evaluate as evaluate
+from .verbs.use import explain as explain
+from .verbs.use import fit as fit
+from .verbs.use import predict as predict

@@ -1,0 +1,3 @@
+from jaxctx.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Detections, how they are scored, and the rescorer."""

@@ -1,0 +1,65 @@
+"""The `jaxctx` command. Commands import what they need when they run, so `--help` is quick."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import platformdirs
+import typer
+
+from jaxctx.cli import boxes, regions
+from jaxctx.cli.console import show
+from jaxctx.errors import InputError, some_of
+from jaxctx.tables import Table
+
+app = typer.Typer(
+    help="Improve a vision model's output from context, with no retraining.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(boxes.app, name="boxes")
+app.add_typer(regions.app, name="regions")
+
+
+@app.command()
+def specs(name: Annotated[str | None, typer.Argument(help="The spec to print.")] = None) -> None:
+    """List the built-in specs, or print one to edit."""
+    from jaxctx.verbs.spec_files import builtin_specs
+
+    texts = builtin_specs()
+    if name is None:
+        rows = [(key, text.splitlines()[0].removeprefix("# ")) for key, text in texts.items()]
+        show(Table("Built-in specs", rows=rows))
+    elif name in texts:
+        print(texts[name], end="")
+    else:
+        raise InputError(f"No built-in spec is called {name!r}. There are {some_of(texts, 99)}.")
+
+
+@app.command()
+def inspect(model: Annotated[Path, typer.Argument(help="A model file.")]) -> None:
+    """Show what a model was fitted on, what to expect of it, and its spec."""
+    from jaxctx.verbs.model_files import load
+    from jaxctx.verbs.spec_files import spec_to_toml
+
+    loaded = load(model)
+    show(*loaded.describe())
+    print(spec_to_toml(loaded.spec), end="")
+
+
+def main() -> None:
+    _keep_compiled_code()
+    try:
+        app()
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _keep_compiled_code() -> None:
+    """Turn on JAX's compilation cache, which reads these variables when it is imported."""
+    folder = platformdirs.user_cache_path("jaxctx") / "compiled"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

@@ -1,0 +1,1 @@
+"""Energy-based models over labelled graphs. They know nothing of pixels."""

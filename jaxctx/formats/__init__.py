@@ -1,0 +1,1 @@
+"""Files to containers, and back."""

@@ -1,0 +1,1 @@
+"""Segments, their descriptors and relations, and the labeller."""

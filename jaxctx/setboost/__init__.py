@@ -1,0 +1,1 @@
+"""A classifier for weighted sets of vectors. It knows nothing of images."""
