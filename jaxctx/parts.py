@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import inspect
 import typing
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, TypeVar
@@ -19,6 +20,7 @@ Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 T = TypeVar("T")
 
 
+@typing.dataclass_transform(frozen_default=True)
 class _PartMeta(msgspec.StructMeta, abc.ABCMeta):
     pass
 
@@ -95,10 +97,11 @@ def nameable(family: type[T], extensions: Sequence[type]) -> Iterator[type[T]]:
 
 
 def _class_for(family: type, tag: object, extensions: Sequence[type], place: str) -> type:
-    if tag == _own_tag(family) or tag is None:
-        if not getattr(family, "__abstractmethods__", None):
-            return family
-    known = {t: cls for cls in nameable(family, extensions) if (t := _own_tag(cls))}
+    if tag in (None, _own_tag(family)) and not inspect.isabstract(family):
+        return family
+    known: dict[str, type] = {
+        t: cls for cls in nameable(family, extensions) if (t := _own_tag(cls))
+    }
     if not isinstance(tag, str) or tag not in known:
         problem = "`kind` is missing" if tag is None else f"unknown kind {tag!r}"
         raise InputError(

@@ -105,7 +105,7 @@ def _put_together(node: Any, arrays: Arrays, extensions: Sequence[type]) -> Any:
 
 
 def _named(family: type, name: str, extensions: Sequence[type]) -> Any:
-    known = {cls.__name__: cls for cls in nameable(family, extensions)}
+    known: dict[str, type] = {cls.__name__: cls for cls in nameable(family, extensions)}
     if name not in known:
         raise InputError(f"it holds a {name!r}. Pass that class in `extensions=[...]`.")
     return known[name]
