@@ -88,7 +88,7 @@ def from_data(family: type[T], data: Any, extensions: Sequence[type] = (), at: s
         raise InputError(f"{place}{error}") from None
 
 
-def nameable(family: type[T], extensions: Sequence[type]) -> Iterator[type[T]]:
+def nameable(family: type, extensions: Sequence[type]) -> Iterator[type]:
     """The subclasses of `family` that a file may name: ours, and the user's `extensions`."""
     for cls in family.__subclasses__():
         if cls.__module__.startswith("jaxctx.") or cls in extensions:

@@ -1,0 +1,62 @@
+"""Running our command and the rivals as whole processes, and timing them."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+RIVALS = Path(__file__).parent / "rivals"
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak_gb: float
+    output: str
+
+
+def data_folder() -> Path:
+    if "JAXCTX_DATA" not in os.environ:
+        sys.exit("Set JAXCTX_DATA to the folder of real data: see docs/performance.md.")
+    return Path(os.environ["JAXCTX_DATA"])
+
+
+def run(*words: object, env: dict[str, str] | None = None, code: int = 0) -> Run:
+    """Run Python with these arguments, and insist on the exit code."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            [sys.executable, *map(str, words)],
+            stdout=output,
+            stderr=errors,
+            env=os.environ | (env or {}),
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        output.seek(0)
+        errors.seek(0)
+        if os.waitstatus_to_exitcode(status) != code:
+            sys.exit(f"{' '.join(map(str, words))} failed:\n{errors.read()}")
+        return Run(seconds, usage.ru_maxrss / 2**20, output.read())
+
+
+def jaxctx(*words: object, cache: Path, code: int = 0) -> Run:
+    """Run our command. It is cold if `cache` is new, and warm if this command has filled it."""
+    return run("-m", "jaxctx", *words, env={"JAX_COMPILATION_CACHE_DIR": str(cache)}, code=code)
+
+
+def rival(script: str, *words: object) -> dict[str, float]:
+    """The figures that a rival prints, by name."""
+    printed = run(RIVALS / script, *words).output
+    return {name: float(value) for name, value in re.findall(r"(\w+) ([-+]?[\d.]+)", printed)}
+
+
+def print_table(title: str, columns: list[str], rows: list[list[object]]) -> None:
+    """Print Markdown, as the docs hold it."""
+    print(f"\n### {title}")
+    for row in [columns, ["---"] * len(columns), *rows]:
+        cells = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print("|", " | ".join(cells), "|", flush=True)
