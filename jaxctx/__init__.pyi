@@ -1,4 +1,9 @@
+from .boxes.detections import Detections as Detections
+from .boxes.truth import Truth as Truth
 from .errors import InputError as InputError
+from .formats.box_files import read_detections as read_detections
+from .formats.box_files import read_truth as read_truth
+from .formats.box_files import write_detections as write_detections
 from .verbs.model_files import load as load
 from .verbs.model_files import save as save
 from .verbs.spec_files import load_spec as load_spec

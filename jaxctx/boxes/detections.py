@@ -1,26 +1,41 @@
 """The container for a detector's output."""
 
 import dataclasses
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, final
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
+
+from jaxctx.boxes.rows import AbstractRows, along, refuse_non_finite
+from jaxctx.boxes.truth import Truth
+
+if TYPE_CHECKING:
+    from jaxctx.boxes.scoring import Evaluation
 
 
-@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class Detections:
+@final
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Detections(AbstractRows):
     """One row a box, in the order in which they were read.
 
-    Corners are continuous `x1 y1 x2 y2`, so a box is `x2 - x1` wide.
+    `searched` marks the classes that the detector looked for, where its format says so (VOC has a
+    result file for each); the others are left out of mean AP. `origin` is what a writer needs to
+    give back the fields that were read, and `origin_row` is each box's row there: set it to `None`
+    for boxes that are new.
     """
 
-    image_ids: tuple[str, ...]
-    classes: tuple[str, ...]
-    image: Int[np.ndarray, "box"]
-    label: Int[np.ndarray, "box"]
-    score: Float[np.ndarray, "box"]
-    boxes: Float[np.ndarray, "box 4"]
-    coordinates: Literal["pixels", "normalised"] = "pixels"
-    image_sizes: Float[np.ndarray, "image 2"] | None = None  # width, height
-    image_features: Float[np.ndarray, "image feature"] | None = None
-    origin: Any = None  # what a writer needs to give back the rows and fields that were read
+    score: Float[np.ndarray, "box"] = along("box")
+    image_features: Float[np.ndarray, "image feature"] | None = along("image", np.nan, default=None)
+    searched: Bool[np.ndarray, "class"] | None = along("class", False, default=None)
+    origin: Any = None
+    origin_row: Int[np.ndarray, "box"] | None = along("box", default=None)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        refuse_non_finite("score", self.score)
+
+    def evaluate(self, truth: Truth, **options: Any) -> "Evaluation":
+        """Average precision. The options are those of `jaxctx.boxes.scoring.evaluate`."""
+        from jaxctx.boxes.scoring import evaluate
+
+        return evaluate(self, truth, **options)

@@ -1,0 +1,97 @@
+"""Which class of one list is which of another, when one has names and the other only numbers."""
+
+import dataclasses
+import re
+import unicodedata
+from collections.abc import Hashable, Mapping, Sequence
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxctx.boxes.detections import Detections
+from jaxctx.boxes.rows import AbstractRows
+from jaxctx.errors import InputError, some_of
+
+ClassIds = Sequence[int | None] | None
+
+
+def class_number(name: str) -> int | None:
+    """The number that a class is called by, if it has no name."""
+    return int(name) if re.fullmatch(r"-?[0-9]{1,18}", name) else None
+
+
+def match_classes(
+    rows: AbstractRows, classes: Sequence[str], class_ids: ClassIds = None
+) -> Int[np.ndarray, "class"]:
+    """The place in `classes` of each class of `rows`, or -1.
+
+    Names match whatever their letter case, spaces and underscores. Numbers count where a side has
+    no name, or where the names that do match show both sides to be numbered alike.
+    """
+    ours = rows.class_ids or [None] * len(rows.classes)
+    theirs = class_ids or [None] * len(classes)
+    unnamed = np.array(
+        [name == str(number) for name, number in zip(rows.classes, ours, strict=True)], bool
+    )
+    their_unnamed = np.array(
+        [name == str(number) for name, number in zip(classes, theirs, strict=True)] + [False]
+    )
+    by_number = _places(ours, theirs)
+    place = np.where(unnamed | their_unnamed[by_number], by_number, -1)
+
+    def fill(more: Int[np.ndarray, "class"]) -> None:
+        free = (place < 0) & ~np.isin(more, place)
+        place[free] = more[free]
+
+    fill(_places(rows.classes, classes))
+    fill(_places(list(map(_plain, rows.classes)), list(map(_plain, classes))))
+    if (place >= 0).any() and (place == by_number)[place >= 0].all():
+        fill(by_number)
+    return place
+
+
+def name_classes(found: Detections, classes: Sequence[str], class_ids: ClassIds) -> Detections:
+    """`found` with the names, and the missing numbers, that a model or an annotation file knows."""
+    place = match_classes(found, classes, class_ids).tolist()
+    names = [classes[i] if i >= 0 else own for own, i in zip(found.classes, place, strict=True)]
+    numbers = found.class_ids
+    if numbers is None and class_ids is not None:
+        numbers = tuple(class_ids[i] if i >= 0 else None for i in place)
+    return dataclasses.replace(found, classes=distinct(names, numbers), class_ids=numbers)
+
+
+def rename_classes(found: Detections, new_names: Mapping[str, str]) -> Detections:
+    """Rename classes, each given by its name or number. Classes that get one name become one."""
+    numbers = found.class_ids or [None] * len(found.classes)
+    known = {*found.classes, *map(str, numbers)}
+    if len(found) and known.isdisjoint(new_names):
+        raise InputError(
+            f"The class map renames {some_of(new_names)}, but the detections have "
+            f"{some_of(found.classes)}. Put the detections' class first in each pair."
+        )
+    renamed: dict[str, int | None] = {}
+    names = []
+    for name, number in zip(found.classes, numbers, strict=True):
+        new = new_names.get(name, new_names.get(str(number)))
+        names.append(name if new is None else new)
+        renamed[names[-1]] = number if new is None else class_number(new)
+    merged = found.on_classes(list(renamed), _places(names, list(renamed)))
+    has_numbers = any(number is not None for number in renamed.values())
+    return dataclasses.replace(merged, class_ids=tuple(renamed.values()) if has_numbers else None)
+
+
+def distinct(names: Sequence[str], class_ids: ClassIds) -> tuple[str, ...]:
+    """The names, with its number added to each that repeats an earlier one."""
+    seen: dict[str, None] = {}
+    for i, name in enumerate(names):
+        seen[f"{name} ({class_ids[i] if class_ids else i})" if name in seen else name] = None
+    return tuple(seen)
+
+
+def _places(keys: Sequence[Hashable], known: Sequence[Hashable]) -> Int[np.ndarray, "key"]:
+    place = {key: i for i, key in enumerate(known) if key is not None}
+    return np.array([place.get(key, -1) for key in keys], int)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())

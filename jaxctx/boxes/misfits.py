@@ -1,0 +1,198 @@
+"""Refuse detections and truth that do not belong together, and say what would fit."""
+
+import shlex
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxctx.boxes.detections import Detections
+from jaxctx.boxes.overlaps import find_overlaps, places_in_runs, starts_of_runs
+from jaxctx.boxes.rows import AbstractRows
+from jaxctx.boxes.truth import Truth
+from jaxctx.errors import InputError, some_of
+
+Boxes = Float[np.ndarray, "box 4"]
+
+_FEW = 10  # so few images or boxes can be out of line by chance
+_SAMPLE_IMAGES = 500
+_COCO_IDS = [i for i in range(1, 91) if i not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
+
+# What a file may have held, and how to get true corners from the corners that we made of it.
+_OTHER_READINGS: dict[str, Callable[[Boxes, Boxes], tuple[Boxes, Boxes]]] = {
+    "x1 y1 x2 y2, where x y width height is expected": lambda low, high: (low, high - low),
+    "x y width height, where x1 y1 x2 y2 is expected": lambda low, high: (low, low + high),
+    "centre, width and height, where the top left corner is expected": lambda low, high: (
+        low - (high - low) / 2,
+        low + (high - low) / 2,
+    ),
+    "top left corner, width and height, where the centre is expected": lambda low, high: (
+        low + (high - low) / 2,
+        high + (high - low) / 2,
+    ),
+    "y before x": lambda low, high: (low[:, ::-1], high[:, ::-1]),
+}
+
+
+def refuse_other_images(
+    found: Detections, place: Int[np.ndarray, "own"], truth: Truth, listed: int
+) -> None:
+    """`place` holds the detections' own images; the truth's own are the first `listed`."""
+    if not len(found):
+        return
+    shared = int((place < listed).sum())
+    wanted = truth.image if found.searched is None else truth.image[found.searched[truth.label]]
+    wanted = np.unique(wanted if len(wanted) else truth.image)
+    silent = np.setdiff1d(wanted, place)
+    extra = place[place >= listed]
+    few_shared = min(len(place), listed) - shared > max(_FEW, shared)
+    small_part = len(silent) > max(_FEW, 0.4 * len(wanted))
+    mostly_empty = not truth.lists_empty_images and len(extra) > max(_FEW, 3 * shared)
+    if shared and not (few_shared or small_part or mostly_empty):
+        return
+    ours = (found.image_ids[i] for i in (extra if len(extra) else place))
+    theirs = (truth.image_ids[i] for i in (silent if len(silent) else range(listed)))
+    raise InputError(
+        f"The detections cover {len(place):,} images and the truth {listed:,}, with {shared:,} in "
+        f"common. The detections have {some_of(ours, 3)}; the truth has {some_of(theirs, 3)}. "
+        "If these are the right files, pass --only with a list of the images to use."
+    )
+
+
+def refuse_misfit(found: Detections, truth: Truth) -> None:
+    """Compare the strongest boxes of some images with the objects there."""
+    sample, objects = _sample(found, truth)
+    _refuse_other_scale(sample, objects)
+    _refuse_other_reading(sample, objects)
+    refuse_boxes_outside(found)
+    _refuse_other_classes(sample, objects)
+
+
+def refuse_boxes_outside(found: Detections) -> None:
+    if found.coordinates == "normalised" or found.image_sizes is None:
+        return
+    centre = (found.boxes[:, :2] + found.boxes[:, 2:]) / 2
+    beyond = centre > found.image_sizes[found.image]
+    outside = np.flatnonzero(beyond[:, 0] | beyond[:, 1])
+    if len(outside) > max(3, 0.1 * len(found)):
+        row = outside[0]
+        width, height = found.image_sizes[found.image[row]]
+        raise InputError(
+            f"{len(outside):,} of {len(found):,} boxes lie outside their image, such as "
+            f"{found.boxes[row].round(1).tolist()} in {found.image_ids[found.image[row]]!r}, which "
+            f"is {width:g} x {height:g}. If the images were resized, pass --image-info with "
+            "annotations that give the sizes which the boxes refer to."
+        )
+
+
+def _sample(found: Detections, truth: Truth) -> tuple[Detections, Truth]:
+    """Images spread over the set, each with a few more boxes than it has objects."""
+    images = len(truth.image_ids)
+    count = np.bincount(truth.image, minlength=images)
+    both = np.flatnonzero(count * np.bincount(found.image, minlength=images))
+    chosen = np.zeros(images, bool)
+    chosen[both[:: len(both) // _SAMPLE_IMAGES + 1]] = True
+    rows = np.flatnonzero(chosen[found.image])
+    rows = rows[np.lexsort((-found.score[rows], found.image[rows]))]
+    rows = rows[places_in_runs(found.image[rows]) < count[found.image[rows]] + 2]
+    return found.take(rows), truth.take(chosen[truth.image])
+
+
+def _hits(found: Detections, ours: Boxes, truth: Truth, theirs: Boxes) -> int:
+    pairs = find_overlaps(ours, found.image, theirs, truth.image)
+    return len(np.unique(pairs.object[pairs.iou > 0.6]))
+
+
+def _refuse_other_scale(found: Detections, truth: Truth) -> None:
+    if not len(found):
+        return
+    ours, theirs = (np.median(side.boxes[:, 2:]) for side in (found, truth))
+    if min(ours, theirs) <= 1 and max(ours, theirs) > 8:
+        small, large = ("detections", "truth") if ours < theirs else ("truth", "detections")
+        raise InputError(
+            f"The boxes of the {small} are normalised (from 0 to 1) and those of the {large} are "
+            f"in pixels, though both formats call for {found.coordinates} here. They would fit if "
+            f"those of the {small} were multiplied by each image's width and height."
+        )
+
+
+def _refuse_other_reading(found: Detections, truth: Truth) -> None:
+    hits = _hits(found, found.boxes, truth, truth.boxes)
+    if hits > len(truth) / 2:
+        return
+    options = []
+    for reading, convert in _OTHER_READINGS.items():
+        ours, theirs = (np.hstack(convert(*np.hsplit(s.boxes, 2))) for s in (found, truth))
+        options.append((_hits(found, ours, truth, truth.boxes), "detections", reading))
+        options.append((_hits(found, found.boxes, truth, theirs), "truth", reading))
+    better, side, reading = max(options, key=lambda option: option[0])
+    if better >= max(2 * hits + 3, len(truth) / 10):
+        raise InputError(
+            f"The boxes of the {side} seem to be {reading}. Read that way they find {better:,} of "
+            f"{len(truth):,} objects tried, against {hits:,}. Convert them and try again."
+        )
+
+
+def _refuse_other_classes(found: Detections, truth: Truth) -> None:
+    """Each object votes for the class of the strongest box on it."""
+    pairs = find_overlaps(truth.boxes, truth.image, found.boxes, found.image)
+    pairs = pairs.take(pairs.iou > 0.5)
+    pairs = pairs.take(starts_of_runs(pairs.box))
+    meant, said = truth.label[pairs.box], found.label[pairs.object]
+    fits, votes = _mutual_favourites(said, meant)
+    wrong = {a: b for a, b in fits.items() if a != b}
+    if found.searched is not None and truth.labelled_classes[found.label].any():
+        wrong = {
+            a: b for a, b in wrong.items() if found.searched[b] or not truth.labelled_classes[a]
+        }
+    wrong_votes = sum(votes[a] for a in wrong)
+    strangers = len(found) > 0 and not truth.labelled_classes[found.label].any()
+    if wrong and (strangers or wrong_votes >= max(_FEW / 2, 0.2 * len(said))):
+        raise InputError(
+            "The boxes fit the truth but their classes do not. This would fit: --class-map "
+            + shlex.quote(",".join(f"{a}={b}" for a, b in _class_map(found, truth, fits).items()))
+        )
+    if strangers and len(found) > _FEW:
+        ours = (found.classes[i] for i in np.unique(found.label))
+        theirs = np.array(truth.classes)[truth.labelled_classes]
+        raise InputError(
+            f"The detections' classes ({some_of(ours)}) are none of the truth's "
+            f"({some_of(theirs)}). Rename them with --class-map."
+        )
+
+
+def _mutual_favourites(
+    said: Int[np.ndarray, "vote"], meant: Int[np.ndarray, "vote"]
+) -> tuple[dict[int, int], dict[int, int]]:
+    """Pairs of classes that each give most of their votes to the other, and those votes."""
+    pairs, votes = np.unique(np.stack([said, meant], 1), axis=0, return_counts=True)
+    most = np.maximum(np.bincount(said)[pairs[:, 0]], np.bincount(meant)[pairs[:, 1]])
+    strong = (votes > 0.6 * most) & (votes > 1)
+    first, second = pairs[strong].T.tolist()
+    return dict(zip(first, second, strict=True)), dict(zip(first, votes[strong], strict=True))
+
+
+def _class_map(found: Detections, truth: Truth, fits: dict[int, int]) -> dict[str, str]:
+    """A usual renumbering that explains the evidence, or else the evidence itself."""
+    evidence = {_called(found, a): _called(truth, b) for a, b in fits.items()}
+    for renumbering in _renumberings(found, truth):
+        if sum(renumbering.get(a) == b for a, b in evidence.items()) >= 0.9 * len(evidence):
+            evidence = renumbering
+            break
+    return {a: b for a, b in evidence.items() if a != b}
+
+
+def _called(rows: AbstractRows, label: int) -> str:
+    number = rows.class_ids[label] if rows.class_ids else None
+    return rows.classes[label] if number is None else str(number)
+
+
+def _renumberings(found: Detections, truth: Truth) -> Iterator[dict[str, str]]:
+    numbers = sorted(number for number in found.class_ids or () if number is not None)
+    for shift in (1, -1):
+        yield {str(number): str(number + shift) for number in numbers}
+    listed = [_called(truth, label) for label in np.flatnonzero(truth.labelled_classes).tolist()]
+    for start in (0, 1):
+        yield {str(i): str(number) for i, number in enumerate(_COCO_IDS, start)}
+        yield {str(number): str(i) for i, number in enumerate(_COCO_IDS, start)}
+        yield {str(i): name for i, name in enumerate(listed, start)}

@@ -1,0 +1,37 @@
+"""VOC results and YOLO labels are both folders of text files. This tells them, and strays, apart."""
+
+import re
+from pathlib import Path
+
+VOC_NAME = re.compile(r"((?:comp.*?_)?det_[^_]+_)(.+)")
+
+_NUMBER = rb"[ \t]+[-+]?\.?\d[\d.,e+-]*"
+_ROW = re.compile(rb"(?m)^\W*\d+[ \t]+-?\d*\.\d|(?:" + _NUMBER + rb"){4}\s")
+_VOC_ROW = re.compile(rb"(?:" + _NUMBER + rb"){5}\s*$")
+_HEAD_BYTES = 1 << 12
+
+
+def holds_rows(file: Path) -> bool:
+    """Whether it is a text file of boxes, or an empty one. Lists of names and notes are not."""
+    if file.suffix.lower() != ".txt" or file.name.lower() == "classes.txt":
+        return False
+    head = _head(file)
+    return not head or b"\0" in head or _ROW.search(head + b"\n") is not None
+
+
+def voc_result_files(files: list[Path]) -> list[Path]:
+    """Those that are VOC results, by their names or else by boxes in pixels; none for YOLO."""
+    if named := [file for file in files if VOC_NAME.fullmatch(file.stem)]:
+        return named
+    for file in filter(holds_rows, files):
+        if line := next(iter(_head(file).splitlines()), b""):
+            in_pixels = _VOC_ROW.search(line) and re.search(
+                rb"\s([2-9]|[1-9]\d+)(\.\d*)?\s+\S+\s*$", line
+            )
+            return list(filter(holds_rows, files)) if in_pixels else []
+    return []
+
+
+def _head(file: Path) -> bytes:
+    with file.open("rb") as opened:
+        return opened.read(_HEAD_BYTES).removeprefix(b"\xef\xbb\xbf").strip()
