@@ -4,6 +4,11 @@ from .errors import InputError as InputError
 from .formats.box_files import read_detections as read_detections
 from .formats.box_files import read_truth as read_truth
 from .formats.box_files import write_detections as write_detections
+from .formats.frames import as_frame as as_frame
+from .formats.in_memory import as_detections as as_detections
+from .formats.in_memory import as_dicts as as_dicts
+from .formats.in_memory import as_given as as_given
+from .formats.in_memory import as_truth as as_truth
 from .verbs.model_files import load as load
 from .verbs.model_files import save as save
 from .verbs.spec_files import load_spec as load_spec

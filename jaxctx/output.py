@@ -20,7 +20,7 @@ def refuse_overwrite(output: AnyPath, *inputs: AnyPath | None) -> None:
     if not target.exists():
         return
     for source in (Path(source) for source in inputs if source is not None):
-        if source.exists() and any(map(source.samefile, [target, *target.parents])):
+        if os.path.exists(source) and any(map(source.samefile, [target, *target.parents])):  # noqa: PTH110
             raise InputError(f"{output} would overwrite the input {source}. Choose another output.")
 
 

@@ -1,6 +1,7 @@
 """Put detections and truth, each read by itself, on the same images and classes."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -69,7 +70,7 @@ def _on_common_lists(
         for side, images, labels in zip(sides, image_places, class_places, strict=True)
     ]
     shared = _image_facts(moved, files)
-    return [_completed(side, shared, class_ids) for side in moved], image_places
+    return _sharing_features([_completed(side, shared, class_ids) for side in moved]), image_places
 
 
 def _extend(
@@ -80,7 +81,7 @@ def _extend(
     place = place.copy()
     place[new] = len(lists[0][0]) + np.arange(len(new))
     for common, own in lists:
-        common.extend(None if own is None else own[i] for i in new)
+        common.extend(None if own is None else own[i] for i in new.tolist())
     return place
 
 
@@ -95,11 +96,23 @@ def _image_facts(sides: Sequence[AbstractRows], files: Sequence[str]) -> dict[st
     }
 
 
+def _sharing_features(sides: list[Any]) -> list[Any]:
+    """A detector that is silent on an image gets that image's features from another."""
+    tables = [s.image_features for s in sides if getattr(s, "image_features", None) is not None]
+    if not tables:
+        return sides
+    features = functools.reduce(lambda old, new: np.where(np.isnan(old), new, old), tables)
+    return [
+        dataclasses.replace(side, image_features=features) if isinstance(side, Detections) else side
+        for side in sides
+    ]
+
+
 def _completed(
     side: AbstractRows, image_facts: dict[str, Any], class_ids: Sequence[int | None]
 ) -> AbstractRows:
     """A side keeps its own class numbers, and takes the common ones if they agree with those."""
-    own = side.class_ids or [None] * len(class_ids)
+    own = side.class_numbers()
     agree = all(ours in (None, theirs) for ours, theirs in zip(own, class_ids, strict=True))
     numbers = tuple(class_ids if agree else own)
     known = [number for number in numbers if number is not None]

@@ -1,6 +1,7 @@
 """Which class of one list is which of another, when one has names and the other only numbers."""
 
 import dataclasses
+import itertools
 import re
 import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
@@ -10,7 +11,6 @@ from jaxtyping import Int
 
 from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.rows import AbstractRows
-from jaxctx.errors import InputError, some_of
 
 ClassIds = Sequence[int | None] | None
 
@@ -28,7 +28,7 @@ def match_classes(
     Names match whatever their letter case, spaces and underscores. Numbers count where a side has
     no name, or where the names that do match show both sides to be numbered alike.
     """
-    ours = rows.class_ids or [None] * len(rows.classes)
+    ours = rows.class_numbers()
     theirs = class_ids or [None] * len(classes)
     unnamed = np.array(
         [name == str(number) for name, number in zip(rows.classes, ours, strict=True)], bool
@@ -62,13 +62,9 @@ def name_classes(found: Detections, classes: Sequence[str], class_ids: ClassIds)
 
 def rename_classes(found: Detections, new_names: Mapping[str, str]) -> Detections:
     """Rename classes, each given by its name or number. Classes that get one name become one."""
-    numbers = found.class_ids or [None] * len(found.classes)
-    known = {*found.classes, *map(str, numbers)}
-    if len(found) and known.isdisjoint(new_names):
-        raise InputError(
-            f"The class map renames {some_of(new_names)}, but the detections have "
-            f"{some_of(found.classes)}. Put the detections' class first in each pair."
-        )
+    if not new_names:
+        return found
+    numbers = found.class_numbers()
     renamed: dict[str, int | None] = {}
     names = []
     for name, number in zip(found.classes, numbers, strict=True):
@@ -78,6 +74,19 @@ def rename_classes(found: Detections, new_names: Mapping[str, str]) -> Detection
     merged = found.on_classes(list(renamed), _places(names, list(renamed)))
     has_numbers = any(number is not None for number in renamed.values())
     return dataclasses.replace(merged, class_ids=tuple(renamed.values()) if has_numbers else None)
+
+
+def has_numbers(found: Detections) -> bool:
+    """Whether the class of every box has a number."""
+    numbers = found.class_numbers()
+    return all(numbers[label] is not None for label in np.unique(found.label))
+
+
+def all_numbered(found: Detections, first: int) -> list[int]:
+    """Each class's number. Those that have none count on from the highest, or else from `first`."""
+    numbers = found.class_numbers()
+    fresh = itertools.count(max((n + 1 for n in numbers if n is not None), default=first))
+    return [next(fresh) if number is None else number for number in numbers]
 
 
 def distinct(names: Sequence[str], class_ids: ClassIds) -> tuple[str, ...]:

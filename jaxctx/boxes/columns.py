@@ -10,7 +10,7 @@ from jaxctx.boxes.class_names import class_number, distinct
 
 
 def numbered(values: Sequence[Any]) -> tuple[tuple[str, ...], Int[np.ndarray, "value"]]:
-    """The distinct values as text, in an order that the rows do not decide, and each one's place."""
+    """The distinct values as text, in a fixed order, and each value's place there."""
     text = {value: str(value) for value in set(values)}
     names = in_order(set(text.values()))
     place = {name: i for i, name in enumerate(names)}

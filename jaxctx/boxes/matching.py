@@ -104,7 +104,7 @@ class Matcher:
         group: Int[np.ndarray, "image"],
         weights: Float[np.ndarray, "draw group"],
     ) -> Float[np.ndarray, "draw class"]:
-        """`average_precision` under many weightings of a few groups, far quicker than one by one."""
+        """`average_precision` under many weightings of a few groups, quicker than one by one."""
         groups, weights = weights.shape[1], weights.astype(float)
         objects = [self.objects(weight[group]) * self.scored_classes for weight in weights]
         total = np.zeros((len(weights), len(self.found.classes)))

@@ -22,7 +22,7 @@ class Metric:
     most: tuple[int, Literal["an image", "a class in an image"]] | None = None
 
 
-# These are the reference scorers' own expressions, so that a tie at a boundary falls as it does there.
+# These round as the reference scorers' do, so a tie at a boundary falls the same way.
 _TEN_THRESHOLDS = tuple(np.linspace(0.5, 0.95, 10).tolist())
 _101_RECALLS = tuple(np.linspace(0, 1, 101).tolist())
 _11_RECALLS = tuple((np.arange(11) / 10).tolist())

@@ -183,7 +183,7 @@ def _class_map(found: Detections, truth: Truth, fits: dict[int, int]) -> dict[st
 
 
 def _called(rows: AbstractRows, label: int) -> str:
-    number = rows.class_ids[label] if rows.class_ids else None
+    number = rows.class_numbers()[label]
     return rows.classes[label] if number is None else str(number)
 
 

@@ -26,7 +26,7 @@ def find_overlaps(
     object_cell: Int[np.ndarray, "object"],
     crowd: Bool[np.ndarray, "object"] | None = None,
 ) -> Overlaps:
-    """Overlaps within each cell, such as an image. With a crowd it is the share of the box in it."""
+    """Overlaps within each cell, such as an image. With a crowd, the share of the box in it."""
     by_cell = np.argsort(object_cell, kind="stable")
     first = np.searchsorted(object_cell[by_cell], box_cell)
     count = np.searchsorted(object_cell[by_cell], box_cell, "right") - first

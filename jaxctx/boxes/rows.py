@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -128,6 +128,9 @@ class AbstractRows:
         boxes = self.boxes * scale if coordinates == "pixels" else self.boxes / scale
         return dataclasses.replace(self, boxes=boxes, coordinates=coordinates)
 
+    def class_numbers(self) -> tuple[int | None, ...]:
+        return self.class_ids or (None,) * len(self.classes)
+
     def sizes_or_nan(self) -> Float[np.ndarray, "image 2"]:
         if self.image_sizes is None:
             return np.full((len(self.image_ids), 2), np.nan)
@@ -150,6 +153,9 @@ class AbstractRows:
                 moved[name] = np.full((length, *values.shape[1:]), fill, values.dtype)
                 moved[name][old >= 0] = values[old[old >= 0]]
         return moved
+
+
+Rows = TypeVar("Rows", bound=AbstractRows)
 
 
 def refuse_non_finite(name: str, values: Float[np.ndarray, "box ..."]) -> None:

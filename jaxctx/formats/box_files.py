@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.layouts import refuse_inside_out
 from jaxctx.boxes.truth import Truth
@@ -40,6 +42,12 @@ def read_truth(path: AnyPath, *, only: Iterable[object] | None = None) -> Truth:
         return truth if wanted is None else _only(truth, wanted)
 
 
+def read_image_info(path: AnyPath, wanted: list[str] | None = None) -> Truth:
+    """Annotations that are read for their images. Some that are not `wanted` may be left out."""
+    with blaming(Path(path)):
+        return _read_truth(_existing(path), wanted)
+
+
 def read_detections(path: AnyPath, *, only: Iterable[object] | None = None) -> Detections:
     """COCO results, VOC result files, YOLO predictions or a table. `only` lists images to keep."""
     path = _existing(path)
@@ -55,8 +63,9 @@ def write_detections(found: Detections, path: AnyPath, format: str | None = None
     The formats are coco, voc, yolo, csv, tsv, parquet and jsonl; voc and yolo are folders. Boxes
     that were read in that format keep their rows and fields, and only the score changes.
     """
-    format = output_format(Path(path), format, found.origin.format if found.origin else "coco")
-    refuse_overwrite(path, found.origin.path if found.origin else None)
+    source = found.origin.path if found.origin else None
+    format = output_format(Path(path), format, found.origin.format if source else "coco")
+    refuse_overwrite(path, source)
     if format in _WRITERS:
         _module(_WRITERS[format]).write_detections(found, Path(path))
     else:
@@ -159,4 +168,4 @@ def _only(truth: Truth, wanted: list[str]) -> Truth:
             f"{len(missing):,} of the {len(wanted):,} ids given to --only are not here: "
             f"{some_of(missing, 3)}. The ids here are like {some_of(truth.image_ids[:3])}."
         )
-    return truth.take_images(sorted(place[place >= 0])).with_empty_images(missing)
+    return truth.take_images(np.sort(place[place >= 0])).with_empty_images(missing)

@@ -9,14 +9,14 @@ import msgspec
 import numpy as np
 from msgspec import Raw, Struct
 
-from jaxctx.boxes.class_names import class_number
+from jaxctx.boxes.class_names import all_numbered, class_number, has_numbers
 from jaxctx.boxes.columns import class_fields, numbered
 from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.layouts import from_corners, to_corners
 from jaxctx.boxes.truth import Truth
 from jaxctx.errors import InputError, some_of
 from jaxctx.formats.files import decode_json, read_bytes
-from jaxctx.formats.origin import content_of, places_as_read, rows_as_read, with_origin
+from jaxctx.formats.origin import content_of, ids_as_read, places_as_read, rows_as_read, with_origin
 from jaxctx.output import whole_file
 
 
@@ -171,9 +171,7 @@ def _with_new_rows(found: Detections, rest: dict[str, Raw] | None) -> Any:
     """A bare list if every class has a number, and else a file that says what its numbers mean."""
     found = found.in_coordinates("pixels")
     images = _image_entries(found, rest)
-    own = found.class_ids or [None] * len(found.classes)
-    fresh = itertools.count(max((n for n in own if n is not None), default=0) + 1)
-    numbers = [next(fresh) if number is None else number for number in own]
+    numbers = all_numbered(found, first=1)
     columns = found.image, found.label, from_corners(found.boxes, "xywh"), found.score
     rows = [
         {
@@ -184,7 +182,7 @@ def _with_new_rows(found: Detections, rest: dict[str, Raw] | None) -> Any:
         }
         for image, label, box, score in zip(*(column.tolist() for column in columns), strict=True)
     ]
-    if rest is None and all(own[label] is not None for label in np.unique(found.label)):
+    if rest is None and has_numbers(found):
         return rows
     for number, row in enumerate(rows, 1):
         row |= {"id": number, "area": row["bbox"][2] * row["bbox"][3], "iscrowd": 0}
@@ -193,12 +191,8 @@ def _with_new_rows(found: Detections, rest: dict[str, Raw] | None) -> Any:
 
 
 def _image_entries(found: Detections, rest: dict[str, Raw] | None) -> list[dict[str, Any]]:
-    names, quoted = list(found.image_ids), False
-    if (data := content_of(found, "coco")) is not None:
-        read = found.origin.as_read.image_ids
-        places = zip(names, places_as_read(found), strict=True)
-        names = [read[i] if i >= 0 else name for name, i in places]
-        quoted = re.search(rb'"image_id"\s*:\s*"', data) is not None
+    names = ids_as_read(found, found.image_ids, "coco")
+    quoted = re.search(rb'"image_id"\s*:\s*"', content_of(found, "coco") or b"")
     plain = not quoted and all(name == str(class_number(name)) for name in names)
     entries: list[dict[str, Any]] = [{"id": int(name) if plain else name} for name in names]
     for entry, file in zip(entries, found.image_files or (), strict=False):

@@ -39,11 +39,11 @@ def read_text(path: Path) -> str:
     return as_text(read_bytes(path), path)
 
 
-def as_text(data: bytes, path: Path) -> str:
+def as_text(data: bytes, path: Path, first_line: int = 1) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = data.count(b"\n", 0, error.start) + first_line
         raise InputError(
             f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8."
         ) from None

@@ -1,6 +1,7 @@
 """What a reader keeps so that a writer can give back what was read."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, final
 
@@ -18,12 +19,12 @@ class Origin:
     """`content` is for the writer of `format` alone."""
 
     format: str
-    path: Path
+    path: Path | None
     as_read: Detections
     content: Any
 
 
-def with_origin(found: Detections, format: str, path: Path, content: Any) -> Detections:
+def with_origin(found: Detections, format: str, path: Path | None, content: Any) -> Detections:
     origin = Origin(format, path, found, content)
     return dataclasses.replace(found, origin=origin, origin_row=np.arange(len(found)))
 
@@ -47,14 +48,19 @@ def places_as_read(found: Detections) -> Int[np.ndarray, "image"]:
     return match_ids(found.image_ids, read.image_ids, found.image_files, read.image_files)
 
 
-def image_names(found: Detections, *formats: str) -> list[str]:
-    """Ids for formats that know an image by its file: as read, else the file's stem, else the id."""
+def ids_as_read(found: Detections, otherwise: Sequence[str], *formats: str) -> list[str]:
+    """Each image's id as a file of one of these formats spelt it, or else from `otherwise`."""
+    if content_of(found, *formats) is None:
+        return list(otherwise)
+    read, places = found.origin.as_read.image_ids, places_as_read(found)
+    return [read[i] if i >= 0 else name for name, i in zip(otherwise, places, strict=True)]
+
+
+def image_names(found: Detections, format: str) -> list[str]:
+    """Ids for a format that knows an image by the stem of its file."""
     files = found.image_files or [""] * len(found.image_ids)
-    names = [stem(file or name) for name, file in zip(found.image_ids, files, strict=True)]
-    if content_of(found, *formats) is not None:
-        read = found.origin.as_read.image_ids
-        places = zip(names, places_as_read(found), strict=True)
-        names = [read[i] if i >= 0 else name for name, i in places]
+    stems = [stem(file or name) for name, file in zip(found.image_ids, files, strict=True)]
+    names = ids_as_read(found, stems, format)
     first: dict[str, str] = {}
     for name, full in zip(names, found.image_ids, strict=True):
         if first.setdefault(name, full) != full:

@@ -1,6 +1,7 @@
 """Boxes as a table with one row a box, under the usual column names."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,40 +9,34 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from jaxctx.boxes.class_names import class_number
+from jaxctx.boxes.class_names import class_number, has_numbers
 from jaxctx.boxes.columns import class_fields, numbered_series
 from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.layouts import Layout, from_corners, to_corners
 from jaxctx.boxes.rows import Coordinates
 from jaxctx.boxes.truth import Truth
 from jaxctx.errors import InputError, some_of
-from jaxctx.formats.origin import content_of, places_as_read, rows_as_read, with_origin
+from jaxctx.formats.origin import content_of, ids_as_read, rows_as_read, with_origin
 from jaxctx.formats.table_output import write_sheets
 from jaxctx.formats.tables import Sheet
 
 FORMATS = ("csv", "tsv", "parquet", "jsonl")
 
-_FILE = ("file_name", "image_path", "image_name", "image_file", "file", "path")
-IMAGE = ("image_id", "image", *_FILE, "img", "img_id", "frame_id", "frame")
-_CLASS = ("class", "label", "category_id", "class_name", "class_id", "category_name", "category")
-_CLASS += ("label_name", "label_id", "labels", "cls", "name")  # type: ignore[assignment]
-_SCORE = ("score", "confidence", "conf", "probability", "prob", "scores")
-_IGNORED = ("iscrowd", "difficult", "ignore", "is_group_of")
-_LAYOUTS: list[tuple[Layout, str]] = [
-    ("xyxy", "x1 y1 x2 y2"),
-    ("xyxy", "xmin ymin xmax ymax"),
-    ("xyxy", "x0 y0 x1 y1"),
-    ("xyxy", "left top right bottom"),
-    *(
-        (layout, f"{point} {size}")
-        for layout, points in (
-            ("cxcywh", ["cx cy", "xc yc", "xcenter ycenter", "centerx centery", "xcentre ycentre"]),
-            ("xywh", ["x y", "left top", "xmin ymin", "x1 y1"]),
-        )
-        for point in points
-        for size in ("w h", "width height")
-    ),  # type: ignore[misc]
-]
+_FILE = ["file_name", "image_path", "image_name", "image_file", "file", "path"]
+_IMAGE = ["image_id", "image", *_FILE, "img", "img_id", "frame_id", "frame"]
+_CLASS = ["class", "label", "category_id", "class_name", "class_id", "category_name", "category"]
+_CLASS += ["label_name", "label_id", "labels", "cls", "name"]
+_SCORE = ["score", "confidence", "conf", "probability", "prob", "scores"]
+_IGNORED = ["iscrowd", "difficult", "ignore", "is_group_of"]
+
+_CENTRES = ["cx cy", "xc yc", "xcenter ycenter", "centerx centery", "xcentre ycentre"]
+_CORNERS = ["x y", "left top", "xmin ymin", "x1 y1"]
+_SIZES = ["w h", "width height"]
+_LAYOUTS: dict[Layout, list[str]] = {
+    "xyxy": ["x1 y1 x2 y2", "xmin ymin xmax ymax", "x0 y0 x1 y1", "left top right bottom"],
+    "cxcywh": [f"{point} {size}" for point in _CENTRES for size in _SIZES],
+    "xywh": [f"{point} {size}" for point in _CORNERS for size in _SIZES],
+}
 
 
 class _Columns(NamedTuple):
@@ -94,11 +89,11 @@ def read_truth(sheet: Sheet) -> Truth:
 
 
 def write_detections(batches: Iterable[Detections], path: Path, format: str) -> None:
-    write_sheets((_sheet(found) for found in batches), path, format)
+    write_sheets(map(as_sheet, batches), path, format)
 
 
 def image_column(sheet: Sheet) -> str:
-    return sheet.require(*IMAGE)
+    return sheet.require(*_IMAGE)
 
 
 def _flattened(sheet: Sheet) -> Sheet:
@@ -133,8 +128,8 @@ def _columns(sheet: Sheet) -> _Columns:
         texts = [str(label).strip().removesuffix(".0") for label in labels]
         numeric.setdefault(all(class_number(text) is not None for text in texts if text), column)
     file = next((column for column in sheet.find(*_FILE) if column != image), None)
-    for prefix in "", "bbox_", "box_":
-        for layout, names in _LAYOUTS:
+    for layout, spellings in _LAYOUTS.items():
+        for names, prefix in itertools.product(spellings, ["", "bbox_", "box_"]):
             box = [sheet.find(prefix + name) for name in names.split()]
             if all(box):
                 corners = [columns[0] for columns in box]
@@ -184,7 +179,7 @@ def _classes(sheet: Sheet, columns: _Columns) -> dict[str, Any]:
     return class_fields(*numbered_series(cells[0]))
 
 
-def _sheet(found: Detections) -> Sheet:
+def as_sheet(found: Detections) -> Sheet:
     content = content_of(found, *FORMATS)
     if (rows := rows_as_read(found, *FORMATS)) is not None:
         return content.sheet.take(rows).with_numbers(content.score, found.score)
@@ -193,30 +188,27 @@ def _sheet(found: Detections) -> Sheet:
 
 
 def _new_frame(found: Detections, content: _Content | None) -> pl.DataFrame:
-    numbers = found.class_ids or [None] * len(found.classes)
-    has_numbers = all(numbers[label] is not None for label in np.unique(found.label))
-    has_names = found.classes != tuple(map(str, numbers))
-    ids = pl.Series(found.image_ids, dtype=pl.String)
+    numbers = found.class_numbers()
+    ids = pl.Series(ids_as_read(found, found.image_ids, *FORMATS), dtype=pl.String)
     if content is None:
         file = "file_name" if found.image_files else None
-        named, numbered = "class" if has_names else None, "class_id" if has_numbers else None
-        columns = _Columns("image_id", file, named, numbered, ["x1", "y1", "x2", "y2"], "xyxy")
+        named = None if found.classes == tuple(map(str, numbers)) and len(found) else "class"
+        columns = _Columns("image_id", file, named, "class_id", ["x1", "y1", "x2", "y2"], "xyxy")
     else:
-        columns, read = content.columns, found.origin.as_read.image_ids
-        places = zip(found.image_ids, places_as_read(found), strict=True)
-        ids = pl.Series([read[i] if i >= 0 else name for name, i in places], dtype=pl.String)
+        columns = content.columns
         typed = ids.cast(content.sheet.frame[columns.image].dtype, strict=False)
         ids = ids if typed.has_nulls() else typed
-        if not has_numbers:
-            columns = columns._replace(class_name=columns.class_name or columns.class_id)
-            columns = columns._replace(class_id=None)
-    files = found.image_files and pl.Series(found.image_files)[found.image]
-    cells = {
-        columns.image: ids[found.image],
-        columns.file: files,
-        columns.class_id: pl.Series(numbers, dtype=pl.Int64)[found.label],
-        columns.class_name: pl.Series(found.classes, dtype=pl.String)[found.label],
-        **dict(zip(columns.box, from_corners(found.boxes, columns.layout).T, strict=True)),
-        content.score if content else "score": found.score,
-    }
-    return pl.DataFrame({name: c for name, c in cells.items() if name and c is not None})
+    if not has_numbers(found):
+        columns = columns._replace(class_name=columns.class_name or columns.class_id, class_id=None)
+    cells: list[tuple[str | None, Any]] = [
+        (columns.image, ids[found.image]),
+        (
+            columns.file,
+            pl.Series(found.image_files or found.image_ids, dtype=pl.String)[found.image],
+        ),
+        (columns.class_id, pl.Series(numbers, dtype=pl.Int64)[found.label]),
+        (columns.class_name, pl.Series(found.classes, dtype=pl.String)[found.label]),
+        *zip(columns.box, from_corners(found.boxes, columns.layout).T, strict=True),
+        (content.score if content else "score", found.score),
+    ]
+    return pl.DataFrame({name: values for name, values in cells if name})

@@ -1,10 +1,13 @@
 """CSV, TSV, Parquet and JSON Lines, as programs and spreadsheets save them."""
 
+import codecs
 import csv
 import dataclasses
+import functools
 import io
 import re
 import statistics
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, final
 
@@ -14,8 +17,9 @@ import polars as pl
 from jaxtyping import Float, Int
 
 from jaxctx.errors import InputError, some_of
-from jaxctx.formats.files import as_text, decode_json, read_bytes
+from jaxctx.formats.files import as_text, decode_json
 
+_BYTES_A_ROW = 100
 _HEAD_BYTES = 1 << 18
 _POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
@@ -81,9 +85,10 @@ class Sheet:
         if wrong.any():
             row = int(wrong.argmax())
             cell = self.frame[column][row]
+            found = "is empty" if cell is None else f"holds {str(cell)[:60]!r}"
             raise InputError(
                 f"{self.path}, row {self.row_numbers[row]}: column {column!r} "
-                f"{'is empty' if cell is None else f'holds {str(cell)[:60]!r}'}, and needs {wanted}."
+                f"{found}, and needs {wanted}."
             )
 
     def with_numbers(self, column: str, values: Float[np.ndarray, "row"]) -> "Sheet":
@@ -98,59 +103,102 @@ class Sheet:
             for row, value in zip(rows, values.tolist(), strict=True):
                 row[column] = value
             lines = pl.Series(
-                msgspec.json.Encoder().encode_lines(rows).decode().split("\n")[:-1], dtype=str
+                msgspec.json.Encoder().encode_lines(rows).decode().split("\n")[:-1], dtype=pl.String
             )
         return dataclasses.replace(self, frame=self.frame.with_columns(cells), lines=lines)
 
-    def take(self, rows: Int[np.ndarray, "kept"]) -> "Sheet":
+    def take(self, rows: Int[np.ndarray, "kept"] | slice) -> "Sheet":
         lines = None if self.lines is None else self.lines[rows]
         return Sheet(self.path, self.frame[rows], self.row_numbers[rows], self.separator, lines)
+
+    def joined(self, more: "Sheet") -> "Sheet":
+        try:
+            frame = pl.concat([self.frame, more.frame], how="diagonal_relaxed")
+        except _POLARS_ERRORS as error:
+            raise _unreadable(self.path, error) from None
+        lines = (
+            None
+            if self.lines is None or more.lines is None
+            else pl.concat([self.lines, more.lines])
+        )
+        numbers = np.append(self.row_numbers, more.row_numbers)
+        return Sheet(self.path, frame, numbers, self.separator, lines)
 
 
 def read_table(path: Path) -> Sheet:
     """The kind of table goes by the file's type; any that is not known is read as CSV."""
-    if path.suffix.lower() in (".parquet", ".pq"):
-        try:
-            frame = pl.read_parquet(path, glob=False)
-        except (*_POLARS_ERRORS, OSError) as error:
-            raise _unreadable(path, error) from None
-        return Sheet(path, frame, np.arange(len(frame)) + 1)
-    if path.suffix.lower() in (".jsonl", ".ndjson"):
-        return parse_json_lines(read_bytes(path), path)
-    return parse_csv(read_bytes(path), path)
+    return functools.reduce(Sheet.joined, read_in_batches(path, None))
 
 
-def parse_csv(data: bytes, path: Path) -> Sheet:
-    as_text(data, path)
-    if b"\n" not in data:
-        data = data.replace(b"\r", b"\n")
-    separator, skipped, names = _find_header(data, path)
+def read_in_batches(path: Path, size: int | None) -> Iterator[Sheet]:
+    """The table in pieces that take about `size` bytes as text, or else in one piece."""
     try:
-        frame = pl.read_csv(
-            data.split(b"\n", skipped)[-1],
-            separator=separator,
-            schema=dict.fromkeys(names, pl.String),
-            has_header=False,
-        )
+        if path.suffix.lower() in (".parquet", ".pq"):
+            yield from _parquet_batches(path, size and size // _BYTES_A_ROW + 1)
+        elif path.suffix.lower() in (".jsonl", ".ndjson"):
+            for data, line in _whole_lines(path, size, quoted=False):
+                yield _parse_json_lines(data, path, line)
+        else:
+            yield from _csv_batches(path, size)
     except _POLARS_ERRORS as error:
         raise _unreadable(path, error) from None
-    sheet = Sheet(path, frame, np.arange(len(frame)) + skipped + 1, separator)
-    empty = frame.select(pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == ""))
-    return sheet.take(np.flatnonzero(~empty.to_series().to_numpy())[1:])
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}.") from None
 
 
-def parse_json_lines(data: bytes, path: Path, first_line: int = 1) -> Sheet:
-    lines = pl.Series([as_text(data, path)]).str.split("\n").explode().str.strip_chars()
+def _parquet_batches(path: Path, rows: int | None) -> Iterator[Sheet]:
+    table = pl.scan_parquet(path, glob=False)
+    total = table.select(pl.len()).collect().item()
+    for start in range(0, max(total, 1), rows or max(total, 1)):
+        frame = table.slice(start, rows).collect()
+        yield Sheet(path, frame, np.arange(len(frame)) + start + 1)
+
+
+def _whole_lines(path: Path, size: int | None, quoted: bool) -> Iterator[tuple[bytes, int]]:
+    """Pieces of UTF-8 and the number of each one's first line. A quoted cell may span lines."""
+    with path.open("rb") as file:
+        data, line = file.read(size).removeprefix(codecs.BOM_UTF8), 1
+        while True:
+            data += file.readline()
+            ends, open_quote = [], quoted and data.count(b'"') % 2
+            while open_quote and (more := file.readline()):
+                ends.append(more)
+                open_quote ^= more.count(b'"') % 2
+            data += b"".join(ends)
+            as_text(data, path, line)
+            yield data, line
+            data, line = file.read(size), line + data.count(b"\n")
+            if not data:
+                return
+
+
+def _csv_batches(path: Path, size: int | None) -> Iterator[Sheet]:
+    for data, line in _whole_lines(path, size, quoted=True):
+        if line == 1:
+            data = data if b"\n" in data else data.replace(b"\r", b"\n")
+            separator, header, names = _find_header(data, path)
+            data, line = (data + b"\n").split(b"\n", header + 1)[-1], header + 2
+        # A line of full width goes first, as polars takes the number of columns from it.
+        data = separator.join("-" * len(names)).encode() + b"\n" + data
+        schema = dict.fromkeys(names, pl.String)
+        frame = pl.read_csv(data, separator=separator, schema=schema, has_header=False)[1:]
+        empty = frame.select(pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == ""))
+        sheet = Sheet(path, frame, np.arange(len(frame)) + line, separator)
+        yield sheet.take(np.flatnonzero(~empty.to_series().to_numpy()))
+
+
+def _parse_json_lines(data: bytes, path: Path, first_line: int) -> Sheet:
+    lines = pl.Series(data.decode().split("\n")).str.strip_chars()
     numbers = np.flatnonzero((lines != "").to_numpy())
     lines, numbers = lines[numbers], numbers + first_line
     if not len(lines):
         return Sheet(path, pl.DataFrame(), numbers, lines=lines)
     try:
         frame = pl.read_ndjson(io.BytesIO(data), infer_schema_length=None)
-    except _POLARS_ERRORS as error:
+    except _POLARS_ERRORS:
         for number, line in zip(numbers, lines, strict=True):
             decode_json(line.encode(), dict[str, Any], f"{path}, row {number}")
-        raise _unreadable(path, error) from None
+        raise
     return Sheet(path, frame, numbers, lines=lines)
 
 

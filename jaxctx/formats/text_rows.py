@@ -1,4 +1,4 @@
-"""VOC results and YOLO labels are both folders of text files. This tells them, and strays, apart."""
+"""Tell VOC results, YOLO labels and stray notes apart: all are folders of text files."""
 
 import re
 from pathlib import Path

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxctx.boxes.class_names import all_numbered, has_numbers
 from jaxctx.boxes.columns import class_fields, numbered
 from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.layouts import from_corners, to_corners
@@ -64,12 +65,9 @@ def write_detections(found: Detections, path: Path) -> None:
 
 def _class_numbers(found: Detections, content: _Content | None) -> tuple[list[int], dict[int, str]]:
     """The classes' own numbers, with new ones where they have none, and the names to list."""
-    own = found.class_ids or [None] * len(found.classes)
-    start = max((number for number in own if number is not None), default=-1) + 1
-    fresh = iter(range(start, start + len(own)))
-    numbers = [next(fresh) if number is None else number for number in own]
+    numbers = all_numbered(found, first=0)
     names = {n: name for n, name in zip(numbers, found.classes, strict=True) if name != str(n)}
-    needs_names = None in own or content is None or content.names
+    needs_names = not has_numbers(found) or content is None or content.names
     if names and needs_names and not 0 <= min(numbers) <= max(numbers) < 100_000:
         raise InputError("YOLO numbers its classes from 0 up. Renumber them with --class-map.")
     return numbers, names if needs_names else {}
