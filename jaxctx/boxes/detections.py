@@ -27,6 +27,7 @@ class Detections(AbstractRows):
     score: Float[np.ndarray, "box"] = along("box")
     image_features: Float[np.ndarray, "image feature"] | None = along("image", np.nan, default=None)
     searched: Bool[np.ndarray, "class"] | None = along("class", False, default=None)
+    sources: Float[np.ndarray, "box column"] | None = along("box", default=None)  # from fusion
     origin: Any = None
     origin_row: Int[np.ndarray, "box"] | None = along("box", default=None)
 
