@@ -1,9 +1,34 @@
-"""Spreading a batch over every device, on one machine or several."""
+"""Spreading work over the cores, devices and machines that JAX knows."""
+
+import collections
+import concurrent.futures
+import functools
+import itertools
+import operator
+import os
+from collections.abc import Callable, Iterable, Iterator
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
+
+Step = Callable[[PyTree, PyTree], PyTree]
+
+
+def each(
+    step: Step, shared: PyTree, tasks: Iterable[PyTree], *, everywhere: bool = False
+) -> Iterator[PyTree]:
+    """`step(shared, task)`, compiled, for tasks of one shape. Results come in order, in NumPy.
+
+    One device takes the tasks from a few threads, since XLA leaves cores idle on small kernels.
+    Several devices take a shard of each batch of tasks. With `everywhere`, all processes of a
+    distributed run have made this same call, and the devices of them all share the work.
+    """
+    devices = jax.devices() if everywhere else jax.local_devices()
+    if len(devices) > 1:
+        return _sharded(step, shared, iter(tasks), Mesh(np.array(devices), "task"))
+    return _threaded(_compiled(step), shared, iter(tasks))
 
 
 def spread(tree: PyTree, axis: int = 0) -> PyTree:
@@ -21,3 +46,52 @@ def spread(tree: PyTree, axis: int = 0) -> PyTree:
 def divisible(size: int) -> int:
     """The least size from `size` up that `spread` can split."""
     return -(-size // jax.local_device_count()) * jax.local_device_count()
+
+
+def _threaded(
+    step: jax.stages.Wrapped, shared: PyTree, tasks: Iterator[PyTree]
+) -> Iterator[PyTree]:
+    def run(task: PyTree) -> PyTree:
+        return jax.tree.map(np.asarray, step(shared, task))
+
+    first = list(itertools.islice(tasks, 2))
+    if len(first) < 2:
+        yield from map(run, first)
+        return
+    shared = jax.device_put(shared)
+    step.lower(shared, first[0]).compile()  # or else each thread would compile it
+    threads = min(os.cpu_count() or 1, 16)
+    with concurrent.futures.ThreadPoolExecutor(threads) as pool:
+        running: collections.deque[concurrent.futures.Future] = collections.deque()
+        for task in itertools.chain(first, tasks):
+            running.append(pool.submit(run, task))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
+
+
+def _sharded(step: Step, shared: PyTree, tasks: Iterator[PyTree], mesh: Mesh) -> Iterator[PyTree]:
+    shared = jax.device_put(jax.device_get(shared), NamedSharding(mesh, PartitionSpec()))
+    while batch := list(itertools.islice(tasks, mesh.size)):
+        full = batch + batch[:1] * (mesh.size - len(batch))
+        stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *full)
+        split = jax.device_put(stacked, NamedSharding(mesh, PartitionSpec("task")))
+        results = jax.device_get(_compiled_for(step, mesh)(shared, split))
+        yield from (jax.tree.map(operator.itemgetter(i), results) for i in range(len(batch)))
+
+
+@functools.cache
+def _compiled(step: Step) -> jax.stages.Wrapped:
+    return jax.jit(step)
+
+
+@functools.cache
+def _compiled_for(step: Step, mesh: Mesh) -> jax.stages.Wrapped:
+    def on_shard(shared: PyTree, shard: PyTree) -> PyTree:
+        return jax.lax.map(functools.partial(step, shared), shard)
+
+    whole, split = PartitionSpec(), PartitionSpec("task")
+    mapped = jax.shard_map(
+        on_shard, mesh=mesh, in_specs=(whole, split), out_specs=split, check_vma=False
+    )
+    return jax.jit(mapped, out_shardings=NamedSharding(mesh, whole))

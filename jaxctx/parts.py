@@ -5,7 +5,7 @@ import functools
 import inspect
 import typing
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import msgspec
 
@@ -44,6 +44,10 @@ class Part(msgspec.Struct, frozen=True, metaclass=_PartMeta):
             else:
                 value = _checked(name, value, annotation)
             msgspec.structs.force_setattr(self, name, value)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with these keys changed, and checked."""
+        return type(self)(**msgspec.structs.asdict(self) | changes)
 
 
 def to_data(part: Part) -> dict[str, Any]:

@@ -1,0 +1,74 @@
+"""The strong set classifier: a sum, over rounds and items, of weighted votes."""
+
+import functools
+from collections.abc import Sequence
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PyTree
+
+from jaxctx.setboost.items import Items
+from jaxctx.setboost.learners import AbstractLearner
+
+Round = tuple[tuple[PyTree, Float[Array, "output leaf"]], ...]
+"""For each kind of item, a weak classifier's parameters and its leaf weights."""
+
+
+class Ensemble(eqx.Module):
+    learners: tuple[AbstractLearner, ...] = eqx.field(static=True)
+    rounds: Round  # stacked along a leading axis
+
+    def __len__(self) -> int:
+        return self.rounds[0][1].shape[-3]
+
+    def votes(self, items: Sequence[Items]) -> tuple[Float[Array, "output item set"], ...]:
+        """Each item's weighted vote, for each kind of item."""
+
+        def of_kind(learner: AbstractLearner, rounds: PyTree, items: Items) -> Array:
+            def add(votes: Array, one: PyTree) -> tuple[Array, None]:
+                return votes + _vote(learner, *one, items), None
+
+            nothing = jnp.zeros((rounds[1].shape[1], *items.weights.shape))
+            return jax.lax.scan(add, nothing, rounds)[0] * items.weights
+
+        return tuple(map(of_kind, self.learners, self.rounds, items))
+
+    def __call__(self, items: Sequence[Items]) -> Float[Array, "output set"]:
+        """The paper's G."""
+        return _total(self.votes(items))
+
+
+def round_margin(
+    learners: Sequence[AbstractLearner], one: Round, items: Sequence[Items]
+) -> Float[Array, "output set"]:
+    """The paper's F."""
+    kinds = zip(learners, one, items, strict=True)
+    return _total([_vote(learner, *own, kind) * kind.weights for learner, own, kind in kinds])
+
+
+def combine(ensembles: Sequence[Ensemble], weight: float = 1) -> Ensemble:
+    """The ensemble whose margin is `weight` times the sum of theirs."""
+    joined = jax.tree.map(lambda *arrays: np.concatenate(arrays), *(e.rounds for e in ensembles))
+    rounds = tuple((parameters, leaves * np.float32(weight)) for parameters, leaves in joined)
+    return Ensemble(ensembles[0].learners, rounds)
+
+
+def lengthen(ensemble: Ensemble, length: int) -> Ensemble:
+    """The same classifier with idle rounds at the end, to share a compiled shape with others."""
+    missing = length - len(ensemble)
+    spare = jax.tree.map(lambda array: np.repeat(np.asarray(array)[:1], missing, 0), ensemble)
+    return combine([ensemble, combine([spare], 0)])
+
+
+def _vote(
+    learner: AbstractLearner, parameters: PyTree, leaves: Float[Array, "output leaf"], items: Items
+) -> Float[Array, "output item set"]:
+    if len(leaves) == 1:
+        return learner.vote(parameters, leaves[0], items.features)[None]
+    return jax.lax.map(lambda own: learner.vote(parameters, own, items.features), leaves)
+
+
+def _total(votes: Sequence[Float[Array, "output item set"]]) -> Float[Array, "output set"]:
+    return functools.reduce(jnp.add, [kind.sum(1) for kind in votes])

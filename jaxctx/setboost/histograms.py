@@ -1,0 +1,58 @@
+"""Choosing an oblivious tree's tests from histograms."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from jaxctx.setboost.items import Items
+from jaxctx.setboost.learners import Lesson
+from jaxctx.setboost.sampling import draw
+
+QUANTILES = 256
+_SURVEYED = 1024
+
+
+def quantiles(items: Items) -> Float[Array, "feature quantile"]:
+    """Candidate thresholds: midway between distinct values, so ties use up none of them."""
+    chosen = draw(items.weights.ravel(), _SURVEYED, 0.5)
+    values = jnp.sort(items.features.reshape(len(items.features), -1)[:, chosen])
+
+    def spread_out(row: Float[Array, "value"]) -> Float[Array, "quantile"]:
+        rises = jnp.cumsum(row[1:] > row[:-1])
+        wanted = (jnp.arange(QUANTILES) + 0.5) / QUANTILES * rises[-1]
+        below = jnp.searchsorted(rises, wanted)
+        return row[below] / 2 + row[below + 1] / 2
+
+    return jax.vmap(spread_out)(values)
+
+
+def best_splits(
+    lesson: Lesson, depth: int, features: int, bins: int, smoothing: float, key: PRNGKeyArray
+) -> tuple[Int[Array, "level"], Int[Array, "level"]]:
+    """For each level in turn, the feature and the quantile that lower the loss most."""
+    noise = jax.random.uniform(key, (2, len(lesson.features)))
+    offered = jax.lax.top_k(noise[0], min(features, len(lesson.features)))[1]
+    places = (
+        (jnp.arange(bins - 1) + noise[1, : len(offered), None]) * QUANTILES / (bins - 1)
+    ).astype(int)
+    edges = lesson.survey[offered[:, None], places]
+    binned = (lesson.features[offered][:, None] > edges[..., None]).sum(1)
+    # One complex scatter fills both histograms at the price of one.
+    statistics = jax.lax.complex(lesson.pull, lesson.curvature)
+    ridge = smoothing * lesson.curvature.sum() + 1e-30
+    nodes = 2 ** (depth - 1)
+
+    def worth(sums: Array) -> Array:
+        return sums.real**2 / (jnp.maximum(sums.imag, 0) + ridge)
+
+    def split(node: Int[Array, "item"], level: Array) -> tuple[Array, tuple[Array, Array]]:
+        def histogram(column: Int[Array, "item"]) -> Array:
+            cells = jnp.zeros(bins * nodes, statistics.dtype).at[column * nodes + node]
+            return cells.add(statistics, mode="promise_in_bounds", wrap_negative_indices=False)
+
+        below = jax.lax.map(histogram, binned).reshape(-1, bins, nodes).cumsum(1)
+        gain = (worth(below[:, :-1]) + worth(below[:, -1:] - below[:, :-1])).sum(-1)
+        column, edge = jnp.divmod(gain.argmax(), bins - 1)
+        return node + ((binned[column] > edge) << level), (offered[column], places[column, edge])
+
+    return jax.lax.scan(split, jnp.zeros(len(statistics), int), jnp.arange(depth))[1]

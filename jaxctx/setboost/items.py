@@ -1,0 +1,29 @@
+"""Padded sets, as compiled code sees them."""
+
+from typing import Self
+
+import equinox as eqx
+import jax
+from jaxtyping import Array, Float, Int
+
+
+class Items(eqx.Module):
+    """One kind of item, for many sets. Padding has weight 0.
+
+    Sets are the last axis, so that testing one feature reads one contiguous run of memory.
+    """
+
+    features: Float[Array, "feature item set"]
+    weights: Float[Array, "item set"]
+
+
+class Examples(eqx.Module):
+    """Sets to learn from. Each output is one yes-or-no question about a set."""
+
+    items: tuple[Items, ...]
+    target: Float[Array, "output set"]  # 1 for yes, 0 for no, or anything between
+    weight: Float[Array, "set"]
+    margin: Float[Array, "output set"]  # what is believed so far
+
+    def take(self, sets: Int[Array, "taken"]) -> Self:
+        return jax.tree.map(lambda array: array.take(sets, axis=-1, mode="clip"), self)

@@ -1,0 +1,127 @@
+"""Oblivious trees, soft or hard: every node of a level applies the same test."""
+
+import functools
+from typing import Annotated
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import msgspec
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from jaxctx.parts import Count, NonNegative, Share
+from jaxctx.setboost import histograms
+from jaxctx.setboost.items import Items
+from jaxctx.setboost.learners import AbstractLearner, Lesson
+
+_STEP = 1e30  # the slope of a gate with no width
+
+
+class Gates(eqx.Module):
+    """A gate opens smoothly as its feature crosses a band of this `width` about `threshold`."""
+
+    feature: Int[Array, "*tree level"]
+    threshold: Float[Array, "*tree level"]
+    width: Float[Array, "*tree level"]
+
+
+class Trees(AbstractLearner, tag="trees"):
+    """`count` trees a round, grown from histograms, whose leaves are weighed together."""
+
+    depth: Annotated[int, msgspec.Meta(ge=1, le=10)] = 4
+    count: Annotated[int, msgspec.Meta(ge=1, le=16)] = 1
+    softness: Share = 0.25  # the share of a feature's values in a gate's band; 0 is a hard tree
+    refine_gates: bool = True
+    features: Count = 32  # drawn anew for each tree
+    bins: Annotated[int, msgspec.Meta(ge=2, le=128)] = 16
+    smoothing: NonNegative = 1e-3  # a share of the curvature, added to each node's when it is split
+
+    def survey(self, items: Items) -> Float[Array, "feature quantile"]:
+        return histograms.quantiles(items)
+
+    def grow(self, lesson: Lesson, key: PRNGKeyArray) -> Gates:
+        def grow_one(key: PRNGKeyArray) -> Gates:
+            feature, place = histograms.best_splits(
+                lesson, self.depth, self.features, self.bins, self.smoothing, key
+            )
+            last = lesson.survey.shape[1] - 1
+            reach = round(self.softness * last / 2)
+            low, high = (lesson.survey[feature, (place + d).clip(0, last)] for d in (-reach, reach))
+            threshold = lesson.survey[feature, place]
+            # The nearer side sets the width: a long tail must not blur the crowded side.
+            return Gates(feature, threshold, 2 * jnp.minimum(threshold - low, high - threshold))
+
+        return jax.lax.map(grow_one, jax.random.split(key, self.count))
+
+    def freedom(self) -> int:
+        return 2 * self.count * self.depth if self.refine_gates and self.softness else 0
+
+    def nudge(self, parameters: Gates, by: Float[Array, "freedom"]) -> Gates:
+        shift, stretch = by.reshape(2, self.count, self.depth)
+        threshold = parameters.threshold + shift * parameters.width / 2
+        return Gates(parameters.feature, threshold, parameters.width * jnp.exp(stretch))
+
+    def route(
+        self, parameters: Gates, features: Float[Array, "feature *item"]
+    ) -> Float[Array, "leaf *item"]:
+        def route_one(gates: Gates) -> Float[Array, "leaf *item"]:
+            share = jnp.ones((1, *features.shape[1:]))
+            for opening in _openings(gates, features):
+                share = jnp.concatenate([share * (1 - opening), share * opening])
+            return share
+
+        return jax.lax.map(route_one, parameters).reshape(-1, *features.shape[1:])
+
+    def masses(self, parameters: Gates, items: Items) -> Float[Array, "leaf set"]:
+        if self.softness:
+            return super().masses(parameters, items)
+
+        def masses_one(gates: Gates) -> Float[Array, "leaf set"]:
+            owner = jnp.arange(items.weights.shape[1])
+            empty = jnp.zeros((2**self.depth, len(owner)))
+            return empty.at[_leaf(gates, items.features), owner].add(items.weights)
+
+        return jax.lax.map(masses_one, parameters).reshape(self.count * 2**self.depth, -1)
+
+    def vote(
+        self,
+        parameters: Gates,
+        leaves: Float[Array, "leaf"],
+        features: Float[Array, "feature *item"],
+    ) -> Float[Array, "*item"]:
+        def add_one(votes: Array, tree: tuple[Gates, Array]) -> tuple[Array, None]:
+            gates, leaves = tree
+            if not self.softness:
+                return votes + leaves.take(_leaf(gates, features), mode="clip"), None
+            # Blending sibling leaves level by level fuses into one pass over the items.
+            nodes = list(leaves)
+            for opening in _openings(gates, features):
+                nodes = [
+                    a + opening * (b - a) for a, b in zip(nodes[::2], nodes[1::2], strict=True)
+                ]
+            return votes + nodes[0], None
+
+        trees = parameters, leaves.reshape(self.count, -1)
+        return jax.lax.scan(add_one, jnp.zeros(features.shape[1:]), trees)[0]
+
+
+def _openings(gates: Gates, features: Float[Array, "feature *item"]) -> list[Float[Array, "*item"]]:
+    """Smoothstep gates. As the width goes to 0 they become `feature > threshold`."""
+    soft = gates.width > 1 / _STEP
+    slopes = jnp.where(soft, 1 / jnp.where(soft, gates.width, 1), _STEP)
+    lines = zip(_gaps(gates, features), slopes, soft / 2, strict=True)
+    ramps = [jax.lax.clamp(0.0, gap * slope + middle, 1.0) for gap, slope, middle in lines]
+    return [ramp * ramp * (3 - 2 * ramp) for ramp in ramps]
+
+
+def _leaf(gates: Gates, features: Float[Array, "feature *item"]) -> Int[Array, "*item"]:
+    bits = [(gap > 0) * 2**level for level, gap in enumerate(_gaps(gates, features))]
+    return sum(bits[1:], bits[0])
+
+
+def _gaps(gates: Gates, features: Float[Array, "feature *item"]) -> list[Float[Array, "*item"]]:
+    # Slices fuse with the arithmetic that follows. One gather of all levels is eight times slower.
+    column = functools.partial(
+        jax.lax.dynamic_index_in_dim, features, keepdims=False, allow_negative_indices=False
+    )
+    return [column(f) - t for f, t in zip(gates.feature, gates.threshold, strict=True)]
