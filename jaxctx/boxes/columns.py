@@ -22,7 +22,7 @@ def numbered_series(cells: Any) -> tuple[tuple[str, ...], Int[np.ndarray, "value
     """`numbered` for a polars column of text, without a Python object for each row."""
     import polars as pl
 
-    names = in_order(set(cells.unique()))
+    names = in_order(set(cells.unique().to_list()))
     return names, cells.cast(pl.Enum(names)).to_physical().to_numpy().astype(int)
 
 

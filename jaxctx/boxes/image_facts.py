@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
-from jaxctx.boxes.class_names import distinct, match_classes
+from jaxctx.boxes.class_names import distinct, has_numbers, match_classes
 from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.rows import Rows
 from jaxctx.boxes.truth import Truth
@@ -68,4 +68,7 @@ def numbered_like(found: Detections, info: Truth) -> Detections:
         info.class_ids[i] if i >= 0 else None if number in taken else number
         for number, i in zip(own, place, strict=True)
     )
-    return dataclasses.replace(found, class_ids=numbers)
+    names = [name if n is None else str(n) for name, n in zip(found.classes, numbers, strict=True)]
+    if has_numbers(numbered := dataclasses.replace(found, class_ids=numbers)):
+        return dataclasses.replace(numbered, classes=distinct(names, None))
+    return numbered

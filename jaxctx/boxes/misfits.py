@@ -15,7 +15,7 @@ from jaxctx.errors import InputError, some_of
 Boxes = Float[np.ndarray, "box 4"]
 
 _FEW = 10  # so few images or boxes can be out of line by chance
-_SAMPLE_IMAGES = 500
+_SAMPLE_IMAGES, _SAMPLE_OBJECTS, _SAMPLE_PAIRS = 500, 100, 300_000
 _COCO_IDS = [i for i in range(1, 91) if i not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 
 # What a file may have held, and how to get true corners from the corners that we made of it.
@@ -90,12 +90,19 @@ def _sample(found: Detections, truth: Truth) -> tuple[Detections, Truth]:
     images = len(truth.image_ids)
     count = np.bincount(truth.image, minlength=images)
     both = np.flatnonzero(count * np.bincount(found.image, minlength=images))
+    pairs = count[both] @ np.minimum(count[both], _SAMPLE_OBJECTS)
     chosen = np.zeros(images, bool)
-    chosen[both[:: len(both) // _SAMPLE_IMAGES + 1]] = True
-    rows = np.flatnonzero(chosen[found.image])
-    rows = rows[np.lexsort((-found.score[rows], found.image[rows]))]
-    rows = rows[places_in_runs(found.image[rows]) < count[found.image[rows]] + 2]
-    return found.take(rows), truth.take(chosen[truth.image])
+    chosen[both[:: max(len(both) // _SAMPLE_IMAGES, pairs // _SAMPLE_PAIRS) + 1]] = True
+
+    def first(image: Int[np.ndarray, "box"], key: np.ndarray, most: np.ndarray) -> np.ndarray:
+        rows = np.flatnonzero(chosen[image])
+        rows = rows[np.lexsort((key[rows], image[rows]))]
+        return rows[places_in_runs(image[rows]) < most[image[rows]]]
+
+    return (
+        found.take(first(found.image, -found.score, count + 2)),
+        truth.take(first(truth.image, truth.ignored, np.full(images, _SAMPLE_OBJECTS))),
+    )
 
 
 def _hits(found: Detections, ours: Boxes, truth: Truth, theirs: Boxes) -> int:
@@ -120,16 +127,20 @@ def _refuse_other_reading(found: Detections, truth: Truth) -> None:
     hits = _hits(found, found.boxes, truth, truth.boxes)
     if hits > len(truth) / 2:
         return
-    options = []
+    options = {}
     for reading, convert in _OTHER_READINGS.items():
         ours, theirs = (np.hstack(convert(*np.hsplit(s.boxes, 2))) for s in (found, truth))
-        options.append((_hits(found, ours, truth, truth.boxes), "detections", reading))
-        options.append((_hits(found, found.boxes, truth, theirs), "truth", reading))
-    better, side, reading = max(options, key=lambda option: option[0])
-    if better >= max(2 * hits + 3, len(truth) / 10):
+        options["detections", reading] = _hits(found, ours, truth, truth.boxes)
+        options["truth", reading] = _hits(found, found.boxes, truth, theirs)
+    # A fault on one side looks like the opposite fault on the other, and the truth is seldom wrong.
+    side, reading = max(
+        options, key=lambda key: options[key] * (2 if key[0] == "detections" else 1)
+    )
+    if (better := options[side, reading]) >= max(2 * hits + 3, len(truth) / 10):
         raise InputError(
-            f"The boxes of the {side} seem to be {reading}. Read that way they find {better:,} of "
-            f"{len(truth):,} objects tried, against {hits:,}. Convert them and try again."
+            f"The boxes of the {side} seem to be {reading} (or the other side has the opposite "
+            f"fault). Read that way they find {better:,} of {len(truth):,} objects tried, against "
+            f"{hits:,}. Convert them and try again."
         )
 
 
@@ -140,11 +151,11 @@ def _refuse_other_classes(found: Detections, truth: Truth) -> None:
     pairs = pairs.take(starts_of_runs(pairs.box))
     meant, said = truth.label[pairs.box], found.label[pairs.object]
     fits, votes = _mutual_favourites(said, meant)
-    wrong = {a: b for a, b in fits.items() if a != b}
-    if found.searched is not None and truth.labelled_classes[found.label].any():
-        wrong = {
-            a: b for a, b in wrong.items() if found.searched[b] or not truth.labelled_classes[a]
-        }
+    unsearched = np.zeros(len(found.classes), bool) if found.searched is None else ~found.searched
+    # A detector that never looked for sheep may well call them cows.
+    wrong = [
+        a for a, b in fits.items() if a != b and not (unsearched[b] and truth.labelled_classes[a])
+    ]
     wrong_votes = sum(votes[a] for a in wrong)
     strangers = len(found) > 0 and not truth.labelled_classes[found.label].any()
     if wrong and (strangers or wrong_votes >= max(_FEW / 2, 0.2 * len(said))):

@@ -5,7 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-_PAIRS_AT_ONCE = 1 << 18
+from jaxctx.errors import InputError
+
+MOST_OVERLAPS_A_BOX = 100
+
+_PAIRS_AT_ONCE = 1 << 16
+_PAIRS_TO_SPARE = 10_000_000
 
 
 class Overlaps(NamedTuple):
@@ -31,7 +36,7 @@ def find_overlaps(
     first = np.searchsorted(object_cell[by_cell], box_cell)
     count = np.searchsorted(object_cell[by_cell], box_cell, "right") - first
     cuts = np.flatnonzero(np.diff(np.cumsum(count) // _PAIRS_AT_ONCE)) + 1
-    pieces = []
+    pieces, allowed = [], _PAIRS_TO_SPARE + MOST_OVERLAPS_A_BOX * len(boxes)
     for rows in np.split(np.arange(len(boxes)), cuts):
         box = np.repeat(rows, count[rows])
         step = np.arange(len(box)) - np.repeat(np.cumsum(count[rows]) - count[rows], count[rows])
@@ -42,6 +47,11 @@ def find_overlaps(
         union = own + _area(theirs[:2], theirs[2:]) - both
         whole = union if crowd is None else np.where(crowd[target], own, union)
         touch = both > 0
+        if (allowed := allowed - touch.sum()) < 0:
+            raise InputError(
+                f"On average a box overlaps more than {MOST_OVERLAPS_A_BOX} others of its class, "
+                "which is the limit. Are the image ids right, and the annotations free of copies?"
+            )
         pieces.append((box[touch], target[touch], both[touch] / whole[touch]))
     return Overlaps(*map(np.concatenate, zip(*pieces, strict=True)))
 

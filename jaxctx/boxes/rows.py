@@ -79,7 +79,8 @@ class AbstractRows:
 
     def take(self, rows: Int[np.ndarray, "kept"] | Bool[np.ndarray, "box"]) -> Self:
         """These rows, over the same images and classes."""
-        kept = {name: values[rows] for name, values, _ in self._along("box")}
+        rows = np.arange(len(self))[rows]
+        kept = {name: values.take(rows, 0) for name, values, _ in self._along("box")}
         return dataclasses.replace(self, **kept)
 
     def take_images(self, images: Int[np.ndarray, "kept"] | Bool[np.ndarray, "image"]) -> Self:
@@ -130,6 +131,10 @@ class AbstractRows:
 
     def class_numbers(self) -> tuple[int | None, ...]:
         return self.class_ids or (None,) * len(self.classes)
+
+    def has_names(self) -> bool:
+        """Whether any class is called by more than its number."""
+        return self.classes != tuple(map(str, self.class_numbers()))
 
     def sizes_or_nan(self) -> Float[np.ndarray, "image 2"]:
         if self.image_sizes is None:

@@ -178,5 +178,6 @@ def _describe(path: Path, found: Detections, truth: Truth, listed: int) -> None:
         names = [found.classes[i] for i in np.unique(labels)]
         remark(
             f"{len(labels):,} detections are of {len(names):,} classes that the truth does not "
-            f"label ({some_of(names)}). They serve as context, and keep their scores."
+            f"label ({some_of(names)}). They serve as context, and keep their scores. "
+            "If the truth has them under other names, pass --class-map."
         )

@@ -16,6 +16,7 @@ from jaxctx.boxes.layouts import from_corners, to_corners
 from jaxctx.boxes.truth import Truth
 from jaxctx.errors import InputError, some_of
 from jaxctx.formats.files import decode_json, read_bytes
+from jaxctx.formats.json_rows import with_numbers
 from jaxctx.formats.origin import content_of, ids_as_read, places_as_read, rows_as_read, with_origin
 from jaxctx.output import whole_file
 
@@ -114,9 +115,9 @@ def write_detections(found: Detections, path: Path) -> None:
     if rows is None:
         document = _with_new_rows(found, rest)
     else:
-        read = msgspec.json.decode(rest["annotations"] if rest else data, type=list[dict[str, Raw]])
-        scores = zip(rows.tolist(), found.score.tolist(), strict=True)
-        document = [read[row] | {"score": score} for row, score in scores]
+        read = msgspec.json.decode(rest["annotations"] if rest else data, type=list[Raw])
+        kept = [read[row] for row in rows.tolist()]
+        document = Raw(b"[%b]" % with_numbers(kept, "score", found.score, b","))
         if rest:
             document = rest | {"annotations": document}
             if "images" in rest:
@@ -168,7 +169,7 @@ def _images_as_read(found: Detections, rest: dict[str, Raw]) -> tuple[list[Any],
 
 
 def _with_new_rows(found: Detections, rest: dict[str, Raw] | None) -> Any:
-    """A bare list if every class has a number, and else a file that says what its numbers mean."""
+    """A bare list if that loses no class names, and else a file that says what its numbers mean."""
     found = found.in_coordinates("pixels")
     images = _image_entries(found, rest)
     numbers = all_numbered(found, first=1)
@@ -182,7 +183,8 @@ def _with_new_rows(found: Detections, rest: dict[str, Raw] | None) -> Any:
         }
         for image, label, box, score in zip(*(column.tolist() for column in columns), strict=True)
     ]
-    if rest is None and has_numbers(found):
+    by_number = not found.has_names() or (found.origin and not found.origin.as_read.has_names())
+    if rest is None and has_numbers(found) and by_number:
         return rows
     for number, row in enumerate(rows, 1):
         row |= {"id": number, "area": row["bbox"][2] * row["bbox"][3], "iscrowd": 0}

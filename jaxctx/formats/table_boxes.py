@@ -192,7 +192,7 @@ def _new_frame(found: Detections, content: _Content | None) -> pl.DataFrame:
     ids = pl.Series(ids_as_read(found, found.image_ids, *FORMATS), dtype=pl.String)
     if content is None:
         file = "file_name" if found.image_files else None
-        named = None if found.classes == tuple(map(str, numbers)) and len(found) else "class"
+        named = "class" if found.has_names() else None
         columns = _Columns("image_id", file, named, "class_id", ["x1", "y1", "x2", "y2"], "xyxy")
     else:
         columns = content.columns

@@ -1,5 +1,6 @@
 """Write a table a batch of rows at a time."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from jaxctx.errors import InputError, some_of
 from jaxctx.formats.tables import Sheet
 from jaxctx.output import whole_file
 
-_FORMULA = r"^\s*([=@]|[+-].*[^\d.eE+-])"
+_FORMULA = r"^\s*[-+=@]"
 
 
 def write_sheets(sheets: Iterable[Sheet], path: Path, format: str) -> None:
@@ -19,15 +20,11 @@ def write_sheets(sheets: Iterable[Sheet], path: Path, format: str) -> None:
             _write_parquet(sheets, scratch)
             return
         with scratch.open("wb") as file:
-            columns = None
-            for sheet in sheets:
+            for number, sheet in enumerate(sheets):
                 if format != "jsonl":
-                    frame = _for_spreadsheets(sheet).select(
-                        map(pl.selectors.by_name, columns or sheet.frame.columns)
-                    )
-                    separator = "\t" if format == "tsv" else sheet.separator or ","
-                    frame.write_csv(file, separator=separator, include_header=columns is None)
-                    columns = frame.columns
+                    separator = "\t" if format == "tsv" else ";" if sheet.separator == ";" else ","
+                    frame = _for_spreadsheets(sheet)
+                    frame.write_csv(file, separator=separator, include_header=number == 0)
                 elif sheet.lines is None:
                     sheet.frame.write_ndjson(file)
                 else:
@@ -54,4 +51,9 @@ def _for_spreadsheets(sheet: Sheet) -> pl.DataFrame:
         raise InputError(f"CSV cannot hold the lists in {some_of(nested)}. Write Parquet or JSONL.")
     if sheet.separator:
         return sheet.frame
-    return sheet.frame.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$0"))
+    text = pl.col(pl.String)
+    marked = pl.when(text.cast(pl.Float64, strict=False).is_null()).then(
+        text.str.replace(_FORMULA, "'$0")
+    )
+    frame = sheet.frame.with_columns(marked.otherwise(text))
+    return frame.rename(lambda name: re.sub(_FORMULA, r"'\g<0>", name))

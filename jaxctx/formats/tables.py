@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, final
 
-import msgspec
 import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
 
 from jaxctx.errors import InputError, some_of
+from jaxctx.formats import json_rows
 from jaxctx.formats.files import as_text, decode_json
 
 _BYTES_A_ROW = 100
@@ -53,6 +53,8 @@ class Sheet:
         if cells.dtype.is_nested() or cells.dtype == pl.Binary:
             raise InputError(f"{self.path}: column {column!r} must hold names or numbers.")
         cells = cells.cast(pl.String).str.strip_chars()
+        if self.separator and cells.str.starts_with("'").any():  # a spreadsheet's mark of text
+            cells = cells.str.replace(r"^'([-+=@\d])", "$1")
         if cells.str.ends_with(".0").any():
             cells = cells.str.replace(r"^(\d+)\.0$", "$1")
         self.refuse(column, (cells.fill_null("") == "").to_numpy(), "a name or a number")
@@ -97,14 +99,8 @@ class Sheet:
         if self.has_decimal_commas(column):
             cells = cells.cast(pl.String).str.replace(".", ",", literal=True)
         if lines is not None:
-            rows = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode_lines(
-                lines.str.join("\n")[0]
-            )
-            for row, value in zip(rows, values.tolist(), strict=True):
-                row[column] = value
-            lines = pl.Series(
-                msgspec.json.Encoder().encode_lines(rows).decode().split("\n")[:-1], dtype=pl.String
-            )
+            text = json_rows.with_numbers(lines.cast(pl.Binary).to_list(), column, values, b"\n")
+            lines = pl.Series(text.decode().split("\n"))[: len(lines)]
         return dataclasses.replace(self, frame=self.frame.with_columns(cells), lines=lines)
 
     def take(self, rows: Int[np.ndarray, "kept"] | slice) -> "Sheet":

@@ -35,16 +35,19 @@ def read_detections(files: list[Path], path: Path) -> Detections:
                 f"{by_class[name]} and {file} both hold class {name!r}. Move one away."
             )
     tables = [_read_words(file) for file in files]
-    numbers = np.concatenate([_numbers(*pair) for pair in zip(tables, files, strict=True)])
-    words = pl.concat(tables)
+    words, ends = pl.concat(tables), np.cumsum([len(table) for table in tables])
+    score, boxes = np.empty(len(words)), np.empty((len(words), 4))
+    for table, file, end in zip(tables, files, ends, strict=True):
+        numbers, rows = _numbers(table, file), slice(end - len(table), end)
+        score[rows], boxes[rows] = numbers[:, 0], to_corners(numbers[:, 1:], "voc")
     image_ids, image = numbered_series(words["id"])
-    label = np.repeat(np.arange(len(files)), [len(table) for table in tables])
+    label = np.repeat(np.arange(len(files)), np.diff(ends, prepend=0))
     classes = class_fields(list(by_class), label)
     found = Detections(
         image_ids=image_ids,
         image=image,
-        score=numbers[:, 0].copy(),
-        boxes=np.ascontiguousarray(to_corners(numbers[:, 1:], "voc")),
+        score=score,
+        boxes=boxes,
         searched=np.ones(len(classes["classes"]), bool),
         **classes,
     )
@@ -104,9 +107,8 @@ def _read_words(path: Path) -> pl.DataFrame:
 
 
 def _numbers(words: pl.DataFrame, path: Path) -> np.ndarray:
-    numbers = np.column_stack(
-        [words[name].cast(pl.Float64, strict=False).to_numpy() for name in _COLUMNS[1:]]
-    )
+    columns = [words[name].cast(pl.Float64, strict=False).to_numpy() for name in _COLUMNS[1:]]
+    numbers = np.array(columns).T
     if not np.isfinite(numbers).all():
         lines = enumerate(as_text(read_bytes(path), path).splitlines(), 1)
         filled = [(number, line) for number, line in lines if line.strip()]

@@ -72,7 +72,9 @@ def _read_data_file(path: Path) -> _DataFile:
     try:  # the base loader builds nothing but text, so a class called `no` stays a name
         plain = yaml.load(read_text(path), yaml.BaseLoader)
         return msgspec.convert(plain, _DataFile, strict=False, str_keys=True)
-    except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
+    except RecursionError:
+        raise InputError(f"{path}: lists and mappings are nested past the limit.") from None
+    except (yaml.YAMLError, msgspec.ValidationError) as error:
         raise InputError(f"{path}: this is not a YOLO data file ({error}).") from None
 
 
