@@ -12,6 +12,7 @@ from .formats.box_files import read_detections as read_detections
 from .formats.box_files import read_truth as read_truth
 from .formats.box_files import write_detections as write_detections
 from .formats.frames import as_frame as as_frame
+from .formats.gist_features import gist_features as gist_features
 from .formats.in_memory import as_detections as as_detections
 from .formats.in_memory import as_dicts as as_dicts
 from .formats.in_memory import as_given as as_given
