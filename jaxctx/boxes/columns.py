@@ -37,12 +37,12 @@ def class_fields(
 
     Every class of `names` is listed, whether or not a box has it.
     """
-    named = names or {}
+    named: dict[int | str, str] = {key: name.strip() for key, name in (names or {}).items()}
     keys = [name if (number := class_number(name)) is None else number for name in labels]
     place = {key: i for i, key in enumerate(dict.fromkeys([*named, *keys]))}
     numbers = tuple(key if isinstance(key, int) else None for key in place)
     return {
-        "classes": distinct([named.get(key, str(key)) for key in place], numbers),  # type: ignore[arg-type]
+        "classes": distinct([named.get(key) or str(key) for key in place], numbers),
         "class_ids": None if set(numbers) <= {None} else numbers,
         "label": np.array([place[key] for key in keys], int)[label],
     }

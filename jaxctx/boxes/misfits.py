@@ -71,16 +71,15 @@ def refuse_misfit(found: Detections, truth: Truth) -> None:
 def refuse_boxes_outside(found: Detections) -> None:
     if found.coordinates == "normalised" or found.image_sizes is None:
         return
-    centre = (found.boxes[:, :2] + found.boxes[:, 2:]) / 2
-    beyond = centre > found.image_sizes[found.image]
-    outside = np.flatnonzero(beyond[:, 0] | beyond[:, 1])
+    x1, y1, x2, y2 = found.boxes.T
+    widths, heights = found.image_sizes.T[:, found.image]
+    outside = np.flatnonzero((x1 + x2 > 2 * widths) | (y1 + y2 > 2 * heights))
     if len(outside) > max(3, 0.1 * len(found)):
         row = outside[0]
-        width, height = found.image_sizes[found.image[row]]
         raise InputError(
             f"{len(outside):,} of {len(found):,} boxes lie outside their image, such as "
             f"{found.boxes[row].round(1).tolist()} in {found.image_ids[found.image[row]]!r}, which "
-            f"is {width:g} x {height:g}. If the images were resized, pass --image-info with "
+            f"is {widths[row]:g} x {heights[row]:g}. If the images were resized, pass --image-info with "
             "annotations that give the sizes which the boxes refer to."
         )
 
@@ -106,8 +105,7 @@ def _sample(found: Detections, truth: Truth) -> tuple[Detections, Truth]:
 
 
 def _hits(found: Detections, ours: Boxes, truth: Truth, theirs: Boxes) -> int:
-    pairs = find_overlaps(ours, found.image, theirs, truth.image)
-    return len(np.unique(pairs.object[pairs.iou > 0.6]))
+    return len(set(find_overlaps(ours, found.image, theirs, truth.image, least=0.6).object))
 
 
 def _refuse_other_scale(found: Detections, truth: Truth) -> None:
@@ -146,8 +144,7 @@ def _refuse_other_reading(found: Detections, truth: Truth) -> None:
 
 def _refuse_other_classes(found: Detections, truth: Truth) -> None:
     """Each object votes for the class of the strongest box on it."""
-    pairs = find_overlaps(truth.boxes, truth.image, found.boxes, found.image)
-    pairs = pairs.take(pairs.iou > 0.5)
+    pairs = find_overlaps(truth.boxes, truth.image, found.boxes, found.image, least=0.5)
     pairs = pairs.take(starts_of_runs(pairs.box))
     meant, said = truth.label[pairs.box], found.label[pairs.object]
     fits, votes = _mutual_favourites(said, meant)

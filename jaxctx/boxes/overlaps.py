@@ -30,8 +30,12 @@ def find_overlaps(
     objects: Float[np.ndarray, "object 4"],
     object_cell: Int[np.ndarray, "object"],
     crowd: Bool[np.ndarray, "object"] | None = None,
+    least: float = 0,
 ) -> Overlaps:
-    """Overlaps within each cell, such as an image. With a crowd, the share of the box in it."""
+    """Overlaps within each cell, such as an image. With a crowd, the share of the box in it.
+
+    Those below `least` are left out, and do not count towards the limit.
+    """
     by_cell = np.argsort(object_cell, kind="stable")
     first = np.searchsorted(object_cell[by_cell], box_cell)
     count = np.searchsorted(object_cell[by_cell], box_cell, "right") - first
@@ -41,12 +45,12 @@ def find_overlaps(
         box = np.repeat(rows, count[rows])
         step = np.arange(len(box)) - np.repeat(np.cumsum(count[rows]) - count[rows], count[rows])
         target = by_cell[first[box] + step]
-        ours, theirs = boxes[box].T, objects[target].T
+        ours, theirs = boxes.take(box, 0).T.copy(), objects.take(target, 0).T.copy()
         both = _area(np.maximum(ours[:2], theirs[:2]), np.minimum(ours[2:], theirs[2:]))
         own = _area(ours[:2], ours[2:])
         union = own + _area(theirs[:2], theirs[2:]) - both
         whole = union if crowd is None else np.where(crowd[target], own, union)
-        touch = both > 0
+        touch = (both > 0) & (both >= least * whole)
         if (allowed := allowed - touch.sum()) < 0:
             raise InputError(
                 f"On average a box overlaps more than {MOST_OVERLAPS_A_BOX} others of its class, "

@@ -103,6 +103,8 @@ class AbstractRows:
 
     def on_images(self, image_ids: Sequence[str], place: Int[np.ndarray, "image"]) -> Self:
         """The same boxes over a new list of images. An image whose `place` is -1 is dropped."""
+        if tuple(image_ids) == self.image_ids and (place == np.arange(len(place))).all():
+            return self
         kept = self.take(place[self.image] >= 0) if (place < 0).any() else self
         moved = self._moved("image", place, len(image_ids))
         return dataclasses.replace(

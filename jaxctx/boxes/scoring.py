@@ -117,12 +117,23 @@ def evaluate(
     adds the counts for the boxes that score at least that.
     """
     sources, truth = align_sources([found] if against is None else [found, against], truth)
-    sources = [source.take_images(truth.labelled_images) for source in _searched_alike(sources)]
+    sources = [source.take_images(truth.labelled_images) for source in sources]
     truth = truth.take_images(truth.labelled_images)
-    after, *others = (Matcher(source, truth, metric) for source in sources)
+    return evaluate_aligned(sources, truth, metric, groups and _respelt(groups, truth), threshold)
+
+
+def evaluate_aligned(
+    sources: list[Detections],
+    truth: Truth,
+    metric: str | None,
+    groups: Groups | None,
+    threshold: float | None,
+) -> Evaluation:
+    """`evaluate` for one or two sources that are on the truth's classes and labelled images."""
+    after, *others = (Matcher(source, truth, metric) for source in _searched_alike(sources))
     result, score = _scored(after), after.found.score
     for before in others:
-        group = number_groups(truth.image_ids, groups and _respelt(groups, truth))
+        group = number_groups(truth.image_ids, groups)
         interval = gain_interval(after, score, before, before.found.score, group)
         result = dataclasses.replace(result, before=_scored(before), interval=interval)
     if threshold is None:

@@ -29,9 +29,10 @@ def evaluate(
     json: options.Json = False,
 ) -> None:
     """Give average precision, per class and overall."""
+    from jaxctx.boxes.scoring import evaluate_aligned
     from jaxctx.cli.box_inputs import BoxInputs
 
-    (found, *others), known, group_of = BoxInputs(
+    sources, known, group_of = BoxInputs(
         detections=[detections] if against is None else [detections, against],
         truth=truth,
         only=only,
@@ -41,10 +42,7 @@ def evaluate(
         image_info=image_info,
     ).load()
     assert known is not None
-    before = others[0] if others else None
-    result = found.evaluate(
-        known, metric=metric, against=before, groups=group_of, threshold=threshold
-    )
+    result = evaluate_aligned(sources, known, metric, group_of, threshold)
     if json:
         print(json_text.dumps(result.to_dict(), indent=2))
     else:

@@ -54,7 +54,9 @@ def read_json(path: Path, kind: Any = Any) -> Any:
     return decode_json(read_bytes(path), kind, path)
 
 
-def decode_json(data: bytes, kind: Any, place: Path | str) -> Any:
+def decode_json(data: bytes, kind: Any, path: Path, row: int | None = None) -> Any:
+    """`row` is the line of a JSON Lines file that `data` holds."""
+    place = path if row is None else f"{path}, row {row}"
     try:
         return msgspec.json.decode(data, type=kind, strict=False)
     except msgspec.ValidationError as error:
@@ -62,24 +64,24 @@ def decode_json(data: bytes, kind: Any, place: Path | str) -> Any:
     except RecursionError:
         raise InputError(f"{place}: lists and objects are nested past the limit.") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        as_text(data, Path(place))
-        raise InputError(f"{place}{_json_fault(data, kind, str(error))}") from None
+        as_text(data, path)
+        raise InputError(f"{path}{_json_fault(data, kind, str(error), row)}") from None
 
 
-def _json_fault(data: bytes, kind: Any, error: str) -> str:
+def _json_fault(data: bytes, kind: Any, error: str, row: int | None) -> str:
     if not data.strip():
         return ": the file is empty."
     byte = re.search(r"byte (\d+)", error)
     at = int(byte[1]) if byte else len(data)
     line, column = data.count(b"\n", 0, at) + 1, at - data.rfind(b"\n", 0, at)
-    place = f", line {line}, column {column}"
+    place = f", line {line}, column {column}" if row is None else f", row {row}, column {column}"
     if not byte and "truncated" in error:
         return f"{place}: the JSON stops short. The file is cut off; write it again."
     if _NOT_FINITE.search(data, max(at - 1, 0), at + 30):
         try:  # with null for the number, the decoder says in which row it stands
             msgspec.json.decode(_NOT_FINITE.sub(b"null", data), type=kind, strict=False)
         except (msgspec.DecodeError, RecursionError) as second:
-            place += "".join(f", at `{row}`" for row in re.findall(r"`(\$.*)`", str(second)))
+            place += "".join(f", at `{key}`" for key in re.findall(r"`(\$.*)`", str(second)))
         return f"{place}: a number is NaN or infinite. Drop that row, or mend what wrote it."
     near = data[max(at - 30, 0) : at + 30].decode(errors="replace")
     return f"{place}: {error}, near {near!r}."

@@ -1,6 +1,7 @@
 """The small lists that commands take: `--only`, `--groups` and `--class-map`."""
 
 import csv
+import itertools
 import os
 import re
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from jaxctx.image_ids import match_ids
 
 def read_ids(path: Path) -> list[str]:
     """One image id a line. `jaxctx.image_ids.match_ids` finds them however they are spelt."""
-    ids = list(dict.fromkeys(line.strip('"') for line in _lines(path) if line[0] != "#"))
+    ids = list(dict.fromkeys(line.strip('"') for line in _lines(path)))
     if not ids:
         raise InputError(f"{path}: there are no ids. Write one image id a line.")
     return ids
@@ -63,26 +64,29 @@ def _lines(path: Path) -> list[str]:
 
 
 def _read_pairs(path: Path, what: str) -> dict[str, str]:
-    return _pairs([line for line in _lines(path) if line[0] != "#"], path, what)
+    return _pairs(_lines(path), path, what)
 
 
 def _pairs(lines: Sequence[str], source: Path | str, what: str) -> dict[str, str]:
+    """A title above the pairs and columns beside them are passed over. A header does no harm."""
     separator = next(
         (s for s in "\t=;,:" if 2 * sum(s in line for line in lines) > len(lines)), " "
     )
     pairs: dict[str, str] = {}
-    for line in lines:
+    for line in itertools.dropwhile(lambda line: separator not in line, lines):
         try:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
         except csv.Error:
             cells = []
-        cells = [cell.strip() for cell in cells if cell.strip()]
-        if len(cells) != 2:
+        cells = [re.sub(r"^(\d+)\.0$", r"\1", cell.strip()) for cell in cells]
+        if len(cells) < 2 or not all(cells[:2]) or (separator == " " and len(cells) > 2):
             raise InputError(
                 f"{source}: {line[:80]!r} should be {what}, with a comma or a tab between them."
             )
-        if pairs.setdefault(*cells) != cells[1]:
-            raise InputError(f"{source}: {cells[0]!r} is listed twice, with different values.")
+        if pairs.setdefault(cells[0], cells[1]) != cells[1]:
+            raise InputError(f"{source}: {cells[0]!r} is listed twice. Each line must be {what}.")
+    if not pairs:
+        raise InputError(f"{source}: there are no pairs. Each line must be {what}.")
     return pairs
 
 

@@ -2,9 +2,10 @@
 
 import math
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from jaxctx.boxes.columns import class_fields, numbered
 from jaxctx.boxes.truth import Truth
@@ -12,7 +13,7 @@ from jaxctx.formats.files import read_json
 
 
 class _Shape(Struct):
-    label: str
+    label: Annotated[str, Meta(min_length=1)]
     points: list[tuple[float, float]]
     shape_type: str | None = None
     group_id: int | None = None

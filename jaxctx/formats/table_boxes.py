@@ -57,7 +57,7 @@ class _Content(NamedTuple):
 def read_detections(
     sheet: Sheet, format: str, coordinates: Coordinates | None = None
 ) -> Detections:
-    if not sheet.frame.columns:  # JSON Lines with no rows has no header either
+    if not sheet.frame.columns:  # an empty file has no header either
         names = ["image_id", "class", "x1", "y1", "x2", "y2", "score"]
         sheet = dataclasses.replace(sheet, frame=pl.DataFrame(schema=dict.fromkeys(names, str)))
     flat = _flattened(sheet)

@@ -170,6 +170,9 @@ def _whole_lines(path: Path, size: int | None, quoted: bool) -> Iterator[tuple[b
 
 def _csv_batches(path: Path, size: int | None) -> Iterator[Sheet]:
     for data, line in _whole_lines(path, size, quoted=True):
+        if line == 1 and not data.strip():
+            yield Sheet(path, pl.DataFrame(), np.zeros(0, int), ",")
+            return
         if line == 1:
             data = data if b"\n" in data else data.replace(b"\r", b"\n")
             separator, header, names = _find_header(data, path)
@@ -193,7 +196,7 @@ def _parse_json_lines(data: bytes, path: Path, first_line: int) -> Sheet:
         frame = pl.read_ndjson(io.BytesIO(data), infer_schema_length=None)
     except _POLARS_ERRORS:
         for number, line in zip(numbers, lines, strict=True):
-            decode_json(line.encode(), dict[str, Any], f"{path}, row {number}")
+            decode_json(line.encode(), dict[str, Any], path, number)
         raise
     return Sheet(path, frame, numbers, lines=lines)
 

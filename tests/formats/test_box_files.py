@@ -243,6 +243,13 @@ def test_limits_are_above_what_users_bring_and_are_named():
         read(30_001, 1)
     with pytest.raises(InputError, match="limit is 20,000"):
         read(20_001, 20_001)
+    heap = {
+        "boxes": np.tile([0, 0, 9, 9], (3_300, 1)),
+        "labels": [0] * 3_300,
+        "scores": [0] * 3_300,
+    }
+    with pytest.raises(InputError, match="more than 100 others"):
+        jaxctx.as_detections(heap).evaluate(jaxctx.as_truth(heap))
 
 
 @pytest.mark.parametrize("format", ["json", "jsonl", "yaml"])

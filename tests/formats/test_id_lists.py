@@ -26,7 +26,13 @@ def test_ids_match_by_the_strictest_reading_that_serves():
 
 
 @pytest.mark.parametrize(
-    "text", ["1 x\n2  x\n3 y", "id,group\n001,x\n002,x\n003,y", "3\ty\n1\tx\n2\tx"]
+    "text",
+    [
+        "1 x\n2  x\n3 y",
+        "Clips\n1.0;x;late\n2.0;x;\n3.0;y;dark",
+        "id,group\n001,x\n002,x\n003,y",
+        "3\ty\n1\tx\n2\tx",
+    ],
 )
 def test_groups_from_a_file(scene, text):
     assert read_groups(str(scene.write("g.txt", text)), ["1", "2", "3"]) == {
