@@ -1,6 +1,7 @@
 """Folders of images, and each image as upright 8-bit RGB."""
 
 import contextlib
+import io
 import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -10,12 +11,13 @@ from jaxtyping import UInt8
 from PIL import ExifTags, Image, ImageOps
 
 from jaxctx.errors import InputError
+from jaxctx.formats.files import by_stem, files_under
+from jaxctx.image_ids import IMAGE_SUFFIXES
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 MAX_PIXELS = 80_000_000
 
 # Pillow knows many more formats, and hands some of them to other programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "PPM", "GIF")
 _TOO_LARGE = f"more than the limit of {MAX_PIXELS:,} pixels. Shrink it or cut it into tiles."
 
 
@@ -25,15 +27,7 @@ def find_images(
     """The images in and below `folder`, by id: the file's name without its suffix."""
     if not Path(folder).is_dir():
         raise InputError(f"{folder}: no such folder.")
-    found: dict[str, Path] = {}
-    for parent, children, names in os.walk(folder):
-        children[:] = sorted(name for name in children if not name.startswith("."))
-        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
-            if path.suffix.lower() in suffixes and found.setdefault(path.stem, path) != path:
-                raise InputError(
-                    f"{found[path.stem]} and {path} both have the id {path.stem!r}. "
-                    "Rename or remove one."
-                )
+    found = by_stem(files_under(Path(folder), suffixes))
     if not found:
         raise InputError(f"{folder}: holds no file that ends in {', '.join(suffixes)}.")
     return dict(sorted(found.items()))
@@ -64,13 +58,17 @@ def exif_orientation(image: Image.Image) -> int:
     return image.getexif().get(ExifTags.Base.Orientation, 1)
 
 
+def check_size(width: int, height: int, place: object) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(f"{place}: {width} x {height} is {_TOO_LARGE}")
+
+
 @contextlib.contextmanager
-def open_image(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
-    """An image within the pixel limit. A fault in decoding it becomes an `InputError`."""
+def open_image(path: str | os.PathLike[str], data: bytes | None = None) -> Iterator[Image.Image]:
+    """The image at `path`, or in `data`. A fault in decoding it becomes an `InputError`."""
     try:
-        with Image.open(path, formats=_FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise InputError(f"{path}: {image.width} x {image.height} is {_TOO_LARGE}")
+        with Image.open(path if data is None else io.BytesIO(data), formats=_FORMATS) as image:
+            check_size(*image.size, path)
             yield image
     except InputError:
         raise

@@ -1,0 +1,1 @@
+"""What a segment looks like, as vectors."""

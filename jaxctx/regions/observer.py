@@ -1,0 +1,135 @@
+"""From one image to all that the models need of it: segments, their geometry, and a vector each."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Literal
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Float, Int, PyTree, UInt8
+
+from jaxctx.errors import InputError
+from jaxctx.regions.descriptors.base import AbstractDescriptor
+from jaxctx.regions.geometry import Geometry
+from jaxctx.regions.masks import Masks
+from jaxctx.regions.picture import Picture
+from jaxctx.regions.scenes import Scenes
+from jaxctx.regions.segmenters import AbstractSegmenter
+from jaxctx.regions.segments import Segments, given_regions
+from jaxctx.regions.sources import blaming
+from jaxctx.regions.threads import in_threads
+from jaxctx.regions.turns import Turn, canonical_turn
+
+Source = Literal["images", "scores", "features"]
+
+_PICTURES_FOR_WORDS = 64
+
+
+@dataclasses.dataclass(frozen=True)
+class Observation:
+    """`segments` lie as the user's do, and `turn` lays them on the upright image.
+
+    `blocks` hold one row a segment. `counts` are its pixels of each true class, if that is known.
+    """
+
+    id: str
+    segments: Segments
+    turn: Turn
+    geometry: Geometry
+    blocks: list[Float[np.ndarray, "segment _"]]
+    counts: Int[np.ndarray, "segment label"] | None
+
+
+class Observer(eqx.Module):
+    """`columns` are those of the user's table, and `segmenter` is set if the model segments."""
+
+    source: Source = eqx.field(static=True)
+    columns: tuple[str, ...] = eqx.field(static=True)
+    descriptors: tuple[AbstractDescriptor, ...] = eqx.field(static=True)
+    segmenter: AbstractSegmenter | None = eqx.field(static=True)
+    upright: bool = eqx.field(static=True)
+    longest_side: int = eqx.field(static=True)
+    least_area: int = eqx.field(static=True)
+    learned: tuple[PyTree, ...] = ()
+
+    def prepared(self, data: Scenes, random: np.random.Generator) -> "Observer":
+        """With each descriptor's vocabulary, if it has one."""
+        sample = random.permutation(data.ids)[:_PICTURES_FOR_WORDS].tolist()
+
+        def prepare(job: tuple[AbstractDescriptor, np.random.Generator]) -> PyTree:
+            pictures = (self._picture(data.image(name))[0] for name in sample)
+            return job[0].prepare(pictures, job[1])
+
+        jobs = zip(self.descriptors, random.spawn(len(self.descriptors)), strict=True)
+        return dataclasses.replace(self, learned=tuple(in_threads(prepare, jobs)))
+
+    def on(self, data: Scenes, truth: Masks | None = None) -> Callable[[str], Observation]:
+        """The function that observes one of these scenes, by its id."""
+        self._check(data, truth)
+        table, masks = data.table, None if truth is None else truth.select(data.ids)
+        wanted = "the classes" if self.source == "scores" else "the model's features"
+        columns = [] if table is None else table.for_columns(self.columns, wanted)
+
+        def observe(name: str) -> Observation:
+            image, segments = data.image(name), data.own_segments(name)
+            shape = segments.index.shape if image is None else image.shape[:2]  # type: ignore[union-attr]
+            picture, working = self._picture(image) if self.descriptors else (None, Turn())
+            mask, turn = None, Turn()
+            if masks is not None:
+                mask = masks.mask(name)
+                with blaming(masks.maps, name):
+                    mask = data.turn_to_fit(name, mask.shape, shape).apply(mask)
+            if segments is not None:
+                with blaming(data.segments, name):
+                    turn = data.turn_to_fit(name, segments.index.shape, shape)
+            elif self.segmenter is not None:
+                size = shape[::-1] if working.transpose else shape
+                segments = self.segmenter.segment(picture).resized(*size).mapped(working.undo)
+            else:
+                with blaming(masks.maps, name):
+                    segments = given_regions(mask, self.least_area)
+            upright = segments if turn == Turn() else segments.mapped(turn.apply)
+            seen = upright if working == Turn() else upright.mapped(working.apply)
+            if table is None:
+                blocks = self._describe(picture, seen)
+            else:
+                blocks = [table.for_segments(name, segments, columns)]
+            counts = None if masks is None else upright.class_counts(mask, len(masks.classes))
+            return Observation(name, segments, turn, Geometry.of(seen), blocks, counts)
+
+        return observe
+
+    def _picture(self, image: UInt8[np.ndarray, "height width 3"]) -> tuple[Picture, Turn]:
+        turn = Turn() if self.upright else canonical_turn(image)
+        return Picture.within(turn.apply(image), self.longest_side), turn
+
+    def _describe(self, picture: Picture, segments: Segments) -> list[np.ndarray]:
+        small = segments.resized(*picture.shape)
+        pairs = zip(self.descriptors, self.learned, strict=True)
+        return [d.describe(picture, small, learned).astype(np.float32) for d, learned in pairs]
+
+    def _check(self, data: Scenes, truth: Masks | None) -> None:
+        if (source := source_of(data)) != self.source:
+            raise InputError(
+                f"The model was fitted on {_OPTIONS[self.source]}, and is given {_OPTIONS[source]}. "
+                "Give it the same, or fit a model on this."
+            )
+        if source == "images" and data.images is None:
+            raise InputError("The model describes segments by their pixels. Pass --images.")
+        if self.segmenter is not None and data.segments is not None:
+            raise InputError(
+                "The model was fitted on segments that it finds itself. Leave --segments out, "
+                "or fit a model on your kind of segments."
+            )
+        if self.segmenter is None and data.segments is None and truth is None:
+            raise InputError(
+                "The model was fitted on segments that it was given. Pass --segments, "
+                "or fit one with --segments auto."
+            )
+
+
+_OPTIONS = {"images": "images alone", "scores": "--region-scores", "features": "--region-features"}
+
+
+def source_of(data: Scenes) -> Source:
+    return "images" if data.table is None else "features" if data.scores is None else "scores"
