@@ -51,6 +51,8 @@ from .setboost.sets import Sets as Sets
 from .setboost.trees import Trees as Trees
 from .verbs.model_files import load as load
 from .verbs.model_files import save as save
+from .verbs.pages import write_box_page as write_box_page
+from .verbs.pages import write_region_page as write_region_page
 from .verbs.spec_files import load_spec as load_spec
 from .verbs.spec_files import save_spec as save_spec
 from .verbs.use import evaluate as evaluate

@@ -6,6 +6,7 @@ import functools
 import itertools
 import operator
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 
 import jax
@@ -60,7 +61,7 @@ def _threaded(
         return
     shared = jax.device_put(shared)
     step.lower(shared, first[0]).compile()  # or else each thread would compile it
-    threads = min(os.cpu_count() or 1, 16)
+    threads = min(_cores(), 16)
     with concurrent.futures.ThreadPoolExecutor(threads) as pool:
         running: collections.deque[concurrent.futures.Future] = collections.deque()
         for task in itertools.chain(first, tasks):
@@ -95,3 +96,7 @@ def _compiled_for(step: Step, mesh: Mesh) -> jax.stages.Wrapped:
         on_shard, mesh=mesh, in_specs=(whole, split), out_specs=split, check_vma=False
     )
     return jax.jit(mapped, out_shardings=NamedSharding(mesh, whole))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

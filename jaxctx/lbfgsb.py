@@ -23,9 +23,9 @@ def minimise(
 ) -> PyTree:
     """A minimum of `objective` within the bounds, which have the shapes of `start`.
 
-    `stiffness`, a guess at the Hessian's diagonal, saves steps. jaxopt can return NaN or step
-    outside the bounds, so `start` comes back unless the result is finite, in bounds and no worse.
-    Compiling takes seconds: call this under `jit`.
+    Each of `steps` evaluates it once, and `stiffness`, a guess at the Hessian's diagonal, saves
+    some. jaxopt can return NaN or leave the bounds, so a step is clipped to them and is kept only
+    if it is finite and no worse. Compiling takes seconds: call this under `jit`.
     """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
@@ -35,37 +35,30 @@ def minimise(
     scale = 1.0 if stiffness is None else jnp.sqrt(ravel_pytree(stiffness)[0])
     low, high = ravel_pytree(lower)[0], ravel_pytree(upper)[0]
 
-    @jax.jit  # traced once, however often jaxopt calls it
-    @functools.partial(jax.value_and_grad, has_aux=True)
-    def evaluate(scaled: Float[Array, "parameter"]) -> tuple[Float[Array, ""], None]:
-        return objective(unravel((scaled / scale))), None
-
-    loop = {"value_and_grad": True, "has_aux": True, "jit": True, "unroll": False}
-    # Steps can only shrink, so the curvature condition is made slack: it could never be mended.
-    search = jaxopt.BacktrackingLineSearch(
-        evaluate, condition="wolfe", c2=10.0, decrease_factor=0.3, maxiter=8, **loop
-    )
-    solver = jaxopt.LBFGSB(
-        evaluate,
-        linesearch=search,
-        linesearch_init="max",
-        history_size=min(max(steps, 2), 10),
-        implicit_diff=False,
-        **loop,
-    )
+    # Under `jit` it is traced once, however often jaxopt calls it.
+    evaluate = jax.jit(jax.value_and_grad(lambda scaled: objective(unravel(scaled / scale))))
     bounds = low * scale, high * scale
 
-    def unfinished(step: Any) -> Array:
-        state = step.state
-        return (state.iter_num < steps) & (state.error > tolerance) & ~state.failed_linesearch
+    def solver(length: Array | float) -> Any:
+        history = min(max(steps, 2), 10)
+        return jaxopt.LBFGSB(
+            evaluate, value_and_grad=True, stepsize=lambda _: length, history_size=history
+        )
+
+    # We backtrack in this one loop: jaxopt's line searches compile the objective twice more.
+    def attempt(carry: tuple) -> tuple:
+        best, length, tried = carry
+        new = solver(length).update(*best, bounds)
+        better = new.state.value <= best.state.value  # false for NaN
+        kept = jax.tree.map(functools.partial(jax.lax.select, better), new, best)
+        return kept, jnp.where(better, 1.0, 0.25 * length), tried + 1
+
+    def unfinished(carry: tuple) -> Array:
+        best, length, tried = carry
+        return (tried < steps) & (best.state.error > tolerance) & (length > 1e-8)
 
     with jax.default_matmul_precision("highest"):
-        initial = solver.init_state(first * scale, bounds)
-        scaled, state = jax.lax.while_loop(
-            unfinished,
-            lambda step: solver.update(*step, bounds),
-            jaxopt.OptStep(first * scale, initial),
-        )
-    found = jnp.clip(scaled / scale, low, high)
-    within = jnp.allclose(found * scale, scaled, atol=1e-5)  # false for NaN too
-    return unravel(jnp.where(within & (state.value <= initial.value), found, first))
+        initial = jaxopt.OptStep(first * scale, solver(1.0).init_state(first * scale, bounds))
+        best, _, _ = jax.lax.while_loop(unfinished, attempt, (initial, jnp.float32(1), 0))
+    found = jnp.clip(best.params / scale, low, high)
+    return unravel(jnp.where(jnp.isfinite(found).all(), found, first))

@@ -6,6 +6,7 @@ from jaxtyping import Array, Float, Int, PyTree
 
 from jaxctx.boxes.features import AbstractFeatures, Columns, Training
 from jaxctx.boxes.views import TINY, View, overlap
+from jaxctx.reducing import total
 
 _SLOTS = 128  # classes past this many, the rarest, share one row of each pair table
 _ARRANGEMENTS = 6
@@ -90,9 +91,7 @@ class ClassPair(AbstractFeatures, tag="class-pair"):
             "layout is usual": jnp.clip(fit, -3, 3) * apart,
         }
         if self.summed:
-            return {
-                f"{name}, summed": (x * view.others.chance).sum(0) for name, x in columns.items()
-            }
+            return {f"{name}, summed": total(x * view.others.chance) for name, x in columns.items()}
         return columns
 
 

@@ -3,12 +3,13 @@
 import abc
 import dataclasses
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, PyTree
 
 from jaxctx.boxes.truth import Truth
-from jaxctx.boxes.views import TINY, View, overlap
+from jaxctx.boxes.views import TINY, Boxes, View, overlap
 from jaxctx.parts import Part
 
 Columns = dict[str, Float[Array, "*neighbour box"]]
@@ -90,49 +91,20 @@ class Rivals(AbstractFeatures, tag="rivals"):
     """Maxima and sums over the neighbours, which single votes cannot express."""
 
     def __call__(self, view: View, learned: PyTree) -> Columns:
-        box, others = view.box, view.others
-        iou, inside, holds = overlap(box, others)
-        chance, own = others.chance, box.chance + TINY
-        same = (box.label == others.label) & (chance > 0)
-        stronger = same & (others.logit > box.logit)
-        kin, foreign = chance * same, chance * ~same
-        above, below = chance * stronger, kin * ~stronger
-        like_sized = jnp.minimum(box.height / others.height, others.height / box.height) ** 3
-        maxima = {
-            "kin at IoU 0.3": kin * (iou > 0.3),
-            "kin at IoU 0.5": kin * (iou > 0.5),
-            "kin around": kin * (inside > 0.7),
-            "kin within": kin * (holds > 0.7),
-            "kin apart": kin * (jnp.maximum(inside, holds) < 0.3),
-            "other class": foreign,
-            "other class at IoU 0.3": foreign * (iou > 0.3),
-            "other class at IoU 0.6": foreign * (iou > 0.6),
-            "other class around": foreign * (inside > 0.7),
-            "other class within": foreign * (holds > 0.7),
-            "IoU with other class": iou * (foreign > 0),
-            "IoU with stronger kin": iou * stronger,
-            "inside stronger kin": inside * stronger,
-            "holds stronger kin": holds * stronger,
-            "overlapped by stronger kin": iou * above,
-            "covered by stronger kin": inside * above,
-            "covers stronger kin": holds * above,
-            "IoU with weaker kin": iou * (below > 0),
-        }
-        sums = {
-            "kin overlapping": kin * iou / own,
-            "any overlapping": chance * iou**2 / own,
-            "other class overlapping": foreign * iou,
-            "weaker kin overlapping": below * iou / own,
-            "weaker kin around": below * inside**2 / own,
-            "weaker kin within": below * holds**2 / own,
-            "kin of like size": kin * like_sized * (iou < 0.2),
-        }
-        return (
-            {name: values.max(0) for name, values in maxima.items()}
-            | {name: jnp.log1p(values.sum(0)) for name, values in sums.items()}
-            | _consensus("kin", view, kin * iou, own)
-            | _consensus("all", view, jnp.sqrt(chance + 1e-30) * iou**2, jnp.sqrt(own))
-        )
+        def meet(so_far: tuple, other: Boxes) -> tuple[tuple, None]:
+            maxima, *sums = _rivalry(view.box, other)
+            larger = jax.tree.map(jnp.maximum, so_far[0], maxima)
+            return (larger, *jax.tree.map(jnp.add, list(so_far[1:]), sums)), None
+
+        shapes = _rivalry.eval_shape(view.box, view.box)
+        nothing = jax.tree.map(lambda shape: jnp.zeros(shape.shape), shapes)
+        (maxima, sums, tugs), _ = jax.lax.scan(meet, nothing, view.others)
+        columns = maxima | {name: jnp.log1p(value) for name, value in sums.items()}
+        # How far the box is from the weighted mean of its neighbours, in its own widths.
+        for name, (weight, *outward) in tugs.items():
+            columns[f"distance from {name}"] = sum(map(abs, outward)) / (weight + 0.05)
+            columns[f"smaller than {name}"] = sum(outward) / (weight + 0.05)
+        return columns
 
 
 class Pair(AbstractFeatures, tag="pair"):
@@ -181,19 +153,51 @@ class CinbisPair(AbstractFeatures, tag="cinbis-pair"):
         }
 
 
-def _consensus(
-    name: str, view: View, weight: Float[Array, "neighbour box"], own: Float[Array, "box"]
-) -> Columns:
-    """How far the box is from the weighted mean of its neighbours, in its own widths."""
-    box, others = view.box, view.others
-    weight /= weight.sum(0) + 0.05 * own
-    outward = [
-        (weight * (box.x1 - others.x1)).sum(0) / box.width,
-        (weight * (others.x2 - box.x2)).sum(0) / box.width,
-        (weight * (box.y1 - others.y1)).sum(0) / box.height,
-        (weight * (others.y2 - box.y2)).sum(0) / box.height,
-    ]
-    return {
-        f"distance from {name}": jnp.abs(jnp.stack(outward)).sum(0),
-        f"smaller than {name}": jnp.stack(outward).sum(0),
+@jax.jit
+def _rivalry(box: Boxes, other: Boxes) -> tuple[Columns, Columns, dict[str, list[Array]]]:
+    """What one neighbour adds to the maxima, the sums and the mean boxes of `Rivals`."""
+    iou, inside, holds = overlap(box, other)
+    chance, own = other.chance, box.chance + TINY
+    same = (box.label == other.label) & (chance > 0)
+    stronger = same & (other.logit > box.logit)
+    kin, foreign = chance * same, chance * ~same
+    above, below = chance * stronger, kin * ~stronger
+    like_sized = jnp.minimum(box.height / other.height, other.height / box.height) ** 3
+    maxima = {
+        "kin at IoU 0.3": kin * (iou > 0.3),
+        "kin at IoU 0.5": kin * (iou > 0.5),
+        "kin around": kin * (inside > 0.7),
+        "kin within": kin * (holds > 0.7),
+        "kin apart": kin * (jnp.maximum(inside, holds) < 0.3),
+        "other class": foreign,
+        "other class at IoU 0.3": foreign * (iou > 0.3),
+        "other class at IoU 0.6": foreign * (iou > 0.6),
+        "other class around": foreign * (inside > 0.7),
+        "other class within": foreign * (holds > 0.7),
+        "IoU with other class": iou * (foreign > 0),
+        "IoU with stronger kin": iou * stronger,
+        "inside stronger kin": inside * stronger,
+        "holds stronger kin": holds * stronger,
+        "overlapped by stronger kin": iou * above,
+        "covered by stronger kin": inside * above,
+        "covers stronger kin": holds * above,
+        "IoU with weaker kin": iou * (below > 0),
     }
+    sums = {
+        "kin overlapping": kin * iou / own,
+        "any overlapping": chance * iou**2 / own,
+        "other class overlapping": foreign * iou,
+        "weaker kin overlapping": below * iou / own,
+        "weaker kin around": below * inside**2 / own,
+        "weaker kin within": below * holds**2 / own,
+        "kin of like size": kin * like_sized * (iou < 0.2),
+    }
+    outward = [
+        (box.x1 - other.x1) / box.width,
+        (other.x2 - box.x2) / box.width,
+        (box.y1 - other.y1) / box.height,
+        (other.y2 - box.y2) / box.height,
+    ]
+    weights = {"kin": kin * iou / own, "all": jnp.sqrt(chance / own + 1e-30) * iou**2}
+    tugs = {name: [w, *(w * side for side in outward)] for name, w in weights.items()}
+    return maxima, sums, tugs

@@ -65,25 +65,25 @@ def look_around(
     # Tiles are the inner axis, along which the j-th boxes of their images form one vector.
     box, row = jax.tree.map(lambda x: x.reshape(tiles, -1).T, (boxes, jnp.arange(len(strip.label))))
 
-    def meet(j: Array, state: tuple[UInt32[Array, "neighbour lane tile"], dict]) -> tuple:
-        best, crowd = state
+    def meet(j: Array, state: tuple) -> tuple:
+        best, newcomer, crowd = state
         place = strip.first + j
         other, present = jax.tree.map(lambda x: x.take(place, mode="clip"), (boxes, strip.present))
         present &= j < strip.count
         rival = present & (place != row)
         relevance = jax.lax.stop_gradient(neighbours.relevance(box, other)).clip(min=1e-30)
         ranked = (relevance.view(jnp.uint32) << 1) & ~_PLACE | j.astype(jnp.uint32)
-        new = jax.lax.optimization_barrier(jnp.where(rival, ranked, 0))
-        # Insertion into a sorted list, for all its entries at once.
-        above = jax.lax.pad(best, ~np.uint32(0), [(1, -1, 0), (0, 0, 0), (0, 0, 0)])
-        best = jnp.maximum(best, jnp.minimum(above, new))
-        return best, _count_in(crowd, box, other, present, rival)
+        crowd = _count_in(crowd, box, other, present, rival)
+        # The newcomer is placed one step later: stored between steps, it is computed only once.
+        return _inserted(best, newcomer), jnp.where(rival, ranked, 0), crowd
 
-    nobody = jnp.zeros((neighbours.count, *row.shape), jnp.uint32)
+    nobody = jnp.zeros(row.shape, jnp.uint32)
     crowd = dict.fromkeys(("rank", "class_rank", "class_mass", "class_top"), jnp.zeros(row.shape))
     crowd |= dict.fromkeys(("top", "right", "bottom"), jnp.zeros(tiles))
     crowd["floor"] = jnp.ones(tiles)
-    best, crowd = jax.lax.fori_loop(0, steps, meet, (nobody, crowd))
+    start = [nobody] * neighbours.count, nobody, crowd
+    best, newcomer, crowd = jax.lax.fori_loop(0, steps, meet, start)
+    best = jnp.stack(_inserted(best, newcomer))
 
     def by_row(array: Array) -> Array:
         array = jnp.broadcast_to(array, array.shape[:-2] + row.shape)
@@ -95,6 +95,12 @@ def look_around(
     others = dataclasses.replace(others, score=others.score * found, chance=others.chance * found)
     crowd = {name: by_row(total) for name, total in crowd.items()}
     return View(boxes, others, crowd, strip.sources, by_row(strip.image), strip.scenes), chosen
+
+
+def _inserted(best: list[UInt32[Array, "*row"]], new: UInt32[Array, "*row"]) -> list[Array]:
+    """The falling list `best`, with `new` in its place and the last entry dropped."""
+    offered = [new, *(jax.lax.min(above, new) for above in best[:-1])]
+    return list(map(jax.lax.max, best, offered))
 
 
 def _count_in(

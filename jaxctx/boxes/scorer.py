@@ -10,6 +10,7 @@ from jaxctx.boxes.neighbours import AbstractNeighbours, look_around
 from jaxctx.boxes.strips import Strip
 from jaxctx.boxes.views import Boxes, View
 from jaxctx.boxes.voters import Voter
+from jaxctx.reducing import total
 
 
 class Ballot(eqx.Module):
@@ -22,7 +23,7 @@ class Ballot(eqx.Module):
 
     def evidence(self) -> Float[Array, "column row"]:
         """What `Scorer.blend` weighs: 1, the two forms of the score, and each voter's margin."""
-        margins = [sum(votes.sum(0) for votes in voter) for voter in self.votes]
+        margins = [sum(total(votes) for votes in voter) for voter in self.votes]
         return jnp.stack([jnp.ones_like(self.logit), self.logit, self.score, *margins])
 
 
@@ -55,4 +56,4 @@ class Scorer(eqx.Module):
     def __call__(self, strip: Strip) -> Float[Array, "row"]:
         """The new log-odds."""
         assert self.blend is not None
-        return (self.blend.take(strip.label, 1, mode="clip") * self.evidence(strip)).sum(0)
+        return total(self.blend.take(strip.label, 1, mode="clip") * self.evidence(strip))

@@ -10,7 +10,8 @@ import msgspec
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from jaxctx.padding import bucket
-from jaxctx.parts import Count, Natural, Part, Share
+from jaxctx.parts import Natural, Part, Share
+from jaxctx.reducing import total
 from jaxctx.setboost.ensemble import Ensemble, Round, round_margin
 from jaxctx.setboost.items import Examples, Items
 from jaxctx.setboost.learners import AbstractLearner, Lesson
@@ -27,14 +28,14 @@ class Boosting(Part):
     rate: Share = 0.2
     stop_below: Share | None = None  # stop when ten rounds add less than this share of the gain
     balance: bool = False  # start the two labels with equal total weight
-    grow_on: Natural = 4096  # sets drawn to grow on; 0 is the mean number of positives of a class
+    sample: Natural = 4096  # sets drawn a round; 0 is the mean number of positives of a class
     undo_draw: bool = True  # weigh those so that they stand for all sets, and not by D again
-    weigh_on: Count | None = None  # sets drawn to weigh the leaves on; by default all
+    weigh_on_all: bool = False  # weigh the leaves on all sets, and not on those drawn
     refinement: Refinement = Refinement()
 
     def sized_for(self, positives: float) -> "Boosting":
-        """With `grow_on = 0` replaced by the number that it stands for."""
-        return self.replace(grow_on=self.grow_on or bucket(int(positives), 64, 2))
+        """With `sample = 0` replaced by the number that it stands for."""
+        return self.replace(sample=self.sample or bucket(int(positives), 64, 2))
 
 
 def boost(
@@ -48,8 +49,8 @@ def boost(
 
     def add_round(margin: Array, key: PRNGKeyArray) -> tuple[Array, tuple[Round, Array]]:
         current = dataclasses.replace(examples, margin=margin)
-        grow_key, weigh_key, mix_key, *learner_keys = jax.random.split(key, 3 + len(learners))
-        sample = _drawn(boosting.loss, current, boosting.grow_on, boosting.undo_draw, grow_key)
+        draw_key, mix_key, *learner_keys = jax.random.split(key, 2 + len(learners))
+        sample = _drawn(boosting, current, draw_key)
         pull, curvature = _one_question(boosting.loss, sample, mix_key)
         grown = [
             learner.grow(_lesson(items, pull, curvature, survey), key)
@@ -57,8 +58,8 @@ def boost(
                 learners, sample.items, surveys, learner_keys, strict=True
             )
         ]
-        sample = _drawn(boosting.loss, current, boosting.weigh_on, True, weigh_key)
-        refined = boosting.refinement(learners, boosting.loss, grown, sample)
+        weighed_on = current if boosting.weigh_on_all else sample
+        refined = boosting.refinement(learners, boosting.loss, grown, weighed_on)
         added = tuple((parameters, boosting.rate * leaves) for parameters, leaves in refined)
         margin += round_margin(learners, added, examples.items)
         return margin, (added, margin)
@@ -67,11 +68,10 @@ def boost(
     return Ensemble(tuple(learners), rounds), margins
 
 
-def _drawn(
-    loss: AbstractLoss, examples: Examples, size: int | None, undo: bool, key: PRNGKeyArray
-) -> Examples:
+def _drawn(boosting: Boosting, examples: Examples, key: PRNGKeyArray) -> Examples:
     """Sets drawn in proportion to D, half of them from each label."""
-    if size is None or size >= len(examples.weight):
+    loss, size = boosting.loss, boosting.sample
+    if size >= len(examples.weight):
         return examples
     sides = (
         examples.weight * (examples.target * loss.pull(examples.margin)).sum(0),
@@ -80,7 +80,7 @@ def _drawn(
     chance = sum(side / jnp.maximum(side.sum(), 1e-30) for side in sides)
     chosen = draw(chance, size, jax.random.uniform(key))
     sample = examples.take(chosen)
-    if not undo:
+    if not boosting.undo_draw:
         return sample
     expected_draws = size * chance[chosen] / chance.sum()
     weight = jnp.where(expected_draws > 0, sample.weight / expected_draws, 0)
@@ -103,6 +103,6 @@ def _lesson(
     return Lesson(
         items.features.reshape(len(items.features), -1),
         (items.weights * pull).ravel(),
-        (items.weights * items.weights.sum(0) * curvature).ravel(),
+        (items.weights * total(items.weights) * curvature).ravel(),
         survey,
     )

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
+from jaxctx.reducing import total
 from jaxctx.setboost.items import Items
 from jaxctx.setboost.learners import AbstractLearner
 
@@ -71,4 +72,4 @@ def _vote(
 
 
 def _total(votes: Sequence[Float[Array, "output item set"]]) -> Float[Array, "output set"]:
-    return functools.reduce(jnp.add, [kind.sum(1) for kind in votes])
+    return functools.reduce(jnp.add, map(total, votes))

@@ -36,7 +36,9 @@ def best_splits(
         (jnp.arange(bins - 1) + noise[1, : len(offered), None]) * QUANTILES / (bins - 1)
     ).astype(int)
     edges = lesson.survey[offered[:, None], places]
-    binned = (lesson.features[offered][:, None] > edges[..., None]).sum(1)
+    binned = jax.lax.map(
+        lambda one: (lesson.features[one[0]] > one[1][:, None]).sum(0), (offered, edges)
+    )
     # One complex scatter fills both histograms at the price of one.
     statistics = jax.lax.complex(lesson.pull, lesson.curvature)
     ridge = smoothing * lesson.curvature.sum() + 1e-30

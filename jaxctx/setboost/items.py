@@ -26,4 +26,10 @@ class Examples(eqx.Module):
     margin: Float[Array, "output set"]  # what is believed so far
 
     def take(self, sets: Int[Array, "taken"]) -> Self:
-        return jax.tree.map(lambda array: array.take(sets, axis=-1, mode="clip"), self)
+        def of_array(array: Array) -> Array:
+            # One gather would put the sets first in memory, and all that follows would slow down.
+            rows = array.reshape(-1, array.shape[-1])
+            taken = jax.lax.map(lambda row: row.take(sets, mode="clip"), rows)
+            return taken.reshape(*array.shape[:-1], len(sets))
+
+        return jax.tree.map(of_array, self)

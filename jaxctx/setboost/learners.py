@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from jaxctx.parts import Part
+from jaxctx.reducing import total
 from jaxctx.setboost.items import Items
 
 
@@ -50,7 +51,7 @@ class AbstractLearner(Part):
 
     def masses(self, parameters: PyTree, items: Items) -> Float[Array, "leaf set"]:
         """The paper's H: the item weight that each set has in each leaf."""
-        return (self.route(parameters, items.features) * items.weights).sum(1)
+        return total(self.route(parameters, items.features) * items.weights)
 
     def vote(
         self,

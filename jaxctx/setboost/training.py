@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree, UInt32
 
 from jaxctx.devices import each
 from jaxctx.setboost.boosting import Boosting, boost
-from jaxctx.setboost.ensemble import Ensemble, combine
+from jaxctx.setboost.ensemble import Ensemble, combine, lengthen
 from jaxctx.setboost.items import Examples
 from jaxctx.setboost.learners import AbstractLearner
 
@@ -64,7 +64,8 @@ def train(
             break
     on_stride(boosting.rounds)
     length = boosting.rounds if boosting.stop_below is None else max(int(gains.argmax()), 1)
-    return [jax.tree.map(lambda x: x[:length], combine(own)) for own in zip(*strides, strict=True)]
+    cut = [jax.tree.map(lambda x: x[:length], combine(own)) for own in zip(*strides, strict=True)]
+    return [lengthen(ensemble, length + -length % _STRIDE) for ensemble in cut]
 
 
 def stride(job: _Job, member: Member) -> tuple[Ensemble, Array, Float[Array, "round"]]:

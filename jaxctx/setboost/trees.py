@@ -1,15 +1,18 @@
 """Oblivious trees, soft or hard: every node of a level applies the same test."""
 
 import functools
+from collections.abc import Callable
 from typing import Annotated
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import msgspec
+import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jaxctx.parts import Count, NonNegative, Share
+from jaxctx.reducing import total
 from jaxctx.setboost import histograms
 from jaxctx.setboost.items import Items
 from jaxctx.setboost.learners import AbstractLearner, Lesson
@@ -64,24 +67,17 @@ class Trees(AbstractLearner, tag="trees"):
     def route(
         self, parameters: Gates, features: Float[Array, "feature *item"]
     ) -> Float[Array, "leaf *item"]:
-        def route_one(gates: Gates) -> Float[Array, "leaf *item"]:
-            share = jnp.ones((1, *features.shape[1:]))
-            for opening in _openings(gates, features):
-                share = jnp.concatenate([share * (1 - opening), share * opening])
-            return share
-
-        return jax.lax.map(route_one, parameters).reshape(-1, *features.shape[1:])
+        return _by_tree(functools.partial(_shares, features=features), parameters)
 
     def masses(self, parameters: Gates, items: Items) -> Float[Array, "leaf set"]:
-        if self.softness:
-            return super().masses(parameters, items)
-
-        def masses_one(gates: Gates) -> Float[Array, "leaf set"]:
+        def of_tree(gates: Gates) -> Float[Array, "leaf set"]:
+            if self.softness:
+                return total(_shares(gates, items.features) * items.weights)
             owner = jnp.arange(items.weights.shape[1])
-            empty = jnp.zeros((2**self.depth, len(owner)))
-            return empty.at[_leaf(gates, items.features), owner].add(items.weights)
+            empty = jnp.zeros((len(owner), 2**self.depth))
+            return empty.at[owner, _leaf(gates, items.features)].add(items.weights).T
 
-        return jax.lax.map(masses_one, parameters).reshape(self.count * 2**self.depth, -1)
+        return _by_tree(of_tree, parameters)
 
     def vote(
         self,
@@ -89,6 +85,7 @@ class Trees(AbstractLearner, tag="trees"):
         leaves: Float[Array, "leaf"],
         features: Float[Array, "feature *item"],
     ) -> Float[Array, "*item"]:
+        @functools.partial(jax.checkpoint, prevent_cse=False)  # cheaper than storing each blend
         def add_one(votes: Array, tree: tuple[Gates, Array]) -> tuple[Array, None]:
             gates, leaves = tree
             if not self.softness:
@@ -103,6 +100,21 @@ class Trees(AbstractLearner, tag="trees"):
 
         trees = parameters, leaves.reshape(self.count, -1)
         return jax.lax.scan(add_one, jnp.zeros(features.shape[1:]), trees)[0]
+
+
+def _by_tree(compute: Callable[[Gates], Array], trees: Gates) -> Float[Array, "leaf ..."]:
+    results = jax.lax.map(compute, trees)
+    return results.reshape(-1, *results.shape[2:])
+
+
+def _shares(gates: Gates, features: Float[Array, "feature *item"]) -> Float[Array, "leaf *item"]:
+    """Bit k of a leaf's number says on which side of gate k it lies."""
+    leaf = np.arange(2 ** len(gates.feature)).reshape(-1, *[1] * (features.ndim - 1))
+    sides = (
+        jnp.where(leaf >> level & 1, opening, 1 - opening)
+        for level, opening in enumerate(_openings(gates, features))
+    )
+    return functools.reduce(jnp.multiply, sides)
 
 
 def _openings(gates: Gates, features: Float[Array, "feature *item"]) -> list[Float[Array, "*item"]]:
