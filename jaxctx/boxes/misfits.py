@@ -79,8 +79,8 @@ def refuse_boxes_outside(found: Detections) -> None:
         raise InputError(
             f"{len(outside):,} of {len(found):,} boxes lie outside their image, such as "
             f"{found.boxes[row].round(1).tolist()} in {found.image_ids[found.image[row]]!r}, which "
-            f"is {widths[row]:g} x {heights[row]:g}. If the images were resized, pass --image-info with "
-            "annotations that give the sizes which the boxes refer to."
+            f"is {widths[row]:g} x {heights[row]:g}. If the images were resized, pass --image-info "
+            "with annotations that give the sizes which the boxes refer to."
         )
 
 

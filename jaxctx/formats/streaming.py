@@ -39,13 +39,14 @@ def transform_detections(
     source, target = Path(source), Path(target)
     refuse_overwrite(target, source)
     kind = TABLE_SUFFIXES.get(source.suffix.lower())
-    if kind and source.is_file() and source.stat().st_size > batch_bytes:
+    if kind and source.is_file():
+        from jaxctx.formats import table_boxes, tables
+
         format = output_format(target, format, kind)
         # A CSV header cannot grow when a later line of JSON brings a new field.
         fits = format in ("parquet", "jsonl") or (format in ("csv", "tsv") and kind != "jsonl")
-        if fits and (outline := _outline(source, kind, batch_bytes)) is not None:
-            from jaxctx.formats import table_boxes
-
+        worth_it = fits and tables.size_as_text(source) > batch_bytes
+        if worth_it and (outline := _outline(source, kind, batch_bytes)) is not None:
             chosen = choose_images(outline)
             batches = _batches(source, kind, batch_bytes, outline.coordinates)
             table_boxes.write_detections(map(change, _chosen(batches, chosen)), target, format)

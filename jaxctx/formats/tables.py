@@ -1,6 +1,7 @@
 """CSV, TSV, Parquet and JSON Lines, as programs and spreadsheets save them."""
 
 import codecs
+import contextlib
 import csv
 import dataclasses
 import functools
@@ -19,6 +20,7 @@ from jaxctx.errors import InputError, some_of
 from jaxctx.formats import json_rows
 from jaxctx.formats.files import as_text, decode_json
 
+_PARQUET = (".parquet", ".pq")
 _BYTES_A_ROW = 100
 _HEAD_BYTES = 1 << 18
 _POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
@@ -108,10 +110,8 @@ class Sheet:
         return Sheet(self.path, self.frame[rows], self.row_numbers[rows], self.separator, lines)
 
     def joined(self, more: "Sheet") -> "Sheet":
-        try:
+        with _refusing_damage(self.path):
             frame = pl.concat([self.frame, more.frame], how="diagonal_relaxed")
-        except _POLARS_ERRORS as error:
-            raise _unreadable(self.path, error) from None
         lines = (
             None
             if self.lines is None or more.lines is None
@@ -128,25 +128,31 @@ def read_table(path: Path) -> Sheet:
 
 def read_in_batches(path: Path, size: int | None) -> Iterator[Sheet]:
     """The table in pieces that take about `size` bytes as text, or else in one piece."""
-    try:
-        if path.suffix.lower() in (".parquet", ".pq"):
+    with _refusing_damage(path):
+        if path.suffix.lower() in _PARQUET:
             yield from _parquet_batches(path, size and size // _BYTES_A_ROW + 1)
         elif path.suffix.lower() in (".jsonl", ".ndjson"):
             for data, line in _whole_lines(path, size, quoted=False):
                 yield _parse_json_lines(data, path, line)
         else:
             yield from _csv_batches(path, size)
-    except _POLARS_ERRORS as error:
-        raise _unreadable(path, error) from None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}.") from None
+
+
+def size_as_text(path: Path) -> int:
+    """In bytes. A Parquet file's own size says little, as it may be compressed a thousandfold."""
+    with _refusing_damage(path):
+        packed = path.suffix.lower() in _PARQUET
+        return _parquet_rows(path) * _BYTES_A_ROW if packed else path.stat().st_size
+
+
+def _parquet_rows(path: Path) -> int:
+    return pl.scan_parquet(path, glob=False).select(pl.len()).collect().item()
 
 
 def _parquet_batches(path: Path, rows: int | None) -> Iterator[Sheet]:
-    table = pl.scan_parquet(path, glob=False)
-    total = table.select(pl.len()).collect().item()
-    for start in range(0, max(total, 1), rows or max(total, 1)):
-        frame = table.slice(start, rows).collect()
+    total = max(_parquet_rows(path), 1)
+    for start in range(0, total, rows or total):
+        frame = pl.scan_parquet(path, glob=False).slice(start, rows).collect()
         yield Sheet(path, frame, np.arange(len(frame)) + start + 1)
 
 
@@ -228,6 +234,12 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def _unreadable(path: Path, error: BaseException) -> InputError:
-    cause = str(error).partition("\n")[0]
-    return InputError(f"{path}: the table is damaged or cut off ({cause}). Write it again.")
+@contextlib.contextmanager
+def _refusing_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _POLARS_ERRORS as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path}: the table is damaged or cut off ({cause}).") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}.") from None
