@@ -153,7 +153,7 @@ def explain(
     truth = masks and jaxctx.read_masks(masks, classes or labeller.classes, only=data.ids)
     with progress_bars() as progress:
         explanation = jaxctx.explain(labeller, data, truth=truth, progress=progress)
-    jaxctx.write_report(explanation, output)
+    jaxctx.write_region_page(explanation, output)
     remark(f"Wrote {output}.")
 
 

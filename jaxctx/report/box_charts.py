@@ -47,7 +47,10 @@ def feature_use(explanation: BoxExplanation) -> list[Bars]:
 
 
 def influence(review: BoxReview) -> Grid:
-    """Mean votes. Most boxes are hopeless, so a pair counts by the chance that both are true."""
+    """Most boxes are hopeless, so a pair counts by the chance that both are true.
+
+    One more pair with the usual vote is added to each cell, which quiets those that are rare.
+    """
     label, classes = review.before.label, review.before.classes
     mass = np.bincount(label, review.chance + 1e-9, len(classes))
     kept = np.sort(largest(mass, MOST_CLASSES))
@@ -62,16 +65,18 @@ def influence(review: BoxReview) -> Grid:
         weight = review.chance * review.chance[other] * (other >= 0)
         total += np.bincount(cell, weight * vote, len(total))
         count += np.bincount(cell, weight, len(count))
+    total, count = total.reshape(side, side), count.reshape(side, side)
+    usual = total.sum(1, keepdims=True) / (count.sum(1, keepdims=True) + 1e-9)
     rows = np.flatnonzero(np.isin(kept, label[review.explanation.rescored]))
     return Grid(
         "Influence of class on class",
-        "The mean vote of a neighbour, in log-odds. Likely boxes weigh most, and rare pairs are "
-        "pulled toward 0." + cut_note(len(kept), np.count_nonzero(mass), "commonest classes"),
+        "How far a neighbour's vote lies above the usual one for that class of box, in log-odds."
+        + cut_note(len(kept), np.count_nonzero(mass), "commonest classes"),
         "neighbour",
         "box",
         [class_name(classes[i]) for i in kept],
         [class_name(classes[i]) for i in kept[rows]],
-        rounded((total / (count + 1)).reshape(side, side)[rows, :-1]),
+        rounded(((total - usual * count) / (count + 1))[rows, :-1]),
     )
 
 
@@ -81,7 +86,7 @@ def strongest_pairs(grid: Grid) -> Bars:
     pairs = (divmod(cell, len(grid.columns)) for cell in cells)
     return Bars(
         "Strongest influences",
-        "A neighbour's class, the class that it votes on, and its mean vote in log-odds.",
+        "A neighbour's class, the class that it votes on, and how far from the usual, in log-odds.",
         [f"{grid.columns[column]} → {grid.rows[row]}" for row, column in pairs],
         rounded(values[cells]),
         [f"{value:+.2f}" for value in values[cells]],

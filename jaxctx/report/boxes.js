@@ -81,7 +81,8 @@ function sourceBars(sources) {
 }
 
 function title(image) {
-  return `Image ${image.id}: ${image.items.length} of its ${image.total} boxes`;
+  const some = image.items.length < image.total;
+  return `Image ${image.id}${some ? `: ${image.items.length} of its ${image.total} boxes` : ""}`;
 }
 
 function itemCells(image, item) {

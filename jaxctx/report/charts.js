@@ -1,5 +1,7 @@
 // The three kinds of chart in charts.py.
 
+const MOST_ROOMY = 24; // columns of a grid whose cells show their values
+
 /** Bars that grow to either side of a common zero. */
 function bars({ names, values, labels }) {
   if (!names.length) return note("There is nothing to show.");
@@ -50,14 +52,14 @@ function grid({ title, x, y, rows, columns, values }) {
   const heading = (scope) => (name) => html("th", { scope, title: name }, html("span", {}, name));
   const [left, top] = [rows.map(heading("row")), columns.map(heading("col"))];
   const counts = values.flat().every(Number.isInteger);
-  const roomy = columns.length <= 24;
+  const roomy = columns.length <= MOST_ROOMY;
   let [row, column] = [0, -1];
 
   const cells = values.map((line, i) => line.map((value, j) => {
     const shade = Math.sqrt(Math.abs(value) / reach);
-    const digits = counts ? `${value}` : value.toFixed(reach < 3 ? 2 : 1).replace("0.", ".");
+    const digits = counts ? `${value}` : value.toFixed(reach < 3 ? 2 : 1).replace(/\b0\./, ".");
     const attributes = { class: side(value), "--shade": shade.toFixed(2), onpointerenter: () => read(i, j) };
-    return html("td", attributes, roomy && shade > 0.2 - counts * 0.199 && digits);
+    return html("td", attributes, roomy && (counts ? value : shade > 0.2) && digits);
   }));
 
   function read(i, j) {
@@ -78,7 +80,7 @@ function grid({ title, x, y, rows, columns, values }) {
     cells[row][column].scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
-  const table = html("table", { class: roomy ? "roomy" : "dense", "--columns": columns.length },
+  const table = html("table", {},
     html("thead", {}, html("tr", {}, html("th", {}), top)),
     html("tbody", {}, cells.map((line, i) => html("tr", {}, left[i], line))));
   const focusable = { tabindex: 0, role: "group", "aria-label": title, onkeydown };
@@ -94,7 +96,7 @@ function chartCard(charts) {
   const menu = () => html("select", { "aria-label": "Chart", onchange },
     charts.map((chart) => html("option", {}, chart.title)));
   show(charts[0]);
-  const wide = charts[0].type === "grid" && charts[0].columns.length > 12;
-  return html("article", { class: `card ${wide ? "wide" : ""}` },
+  const columns = charts[0].columns?.length ?? 0;
+  return html("article", { class: `card ${columns > MOST_ROOMY ? "dense" : "roomy"}`, "--columns": columns },
     html("h3", {}, charts.length > 1 ? menu() : charts[0].title), body);
 }

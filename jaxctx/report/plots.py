@@ -24,7 +24,7 @@ def feature_use(explanation: BoxExplanation) -> Figure:
 
 
 def influence(explanation: BoxExplanation) -> Figure:
-    """The mean vote that a neighbour of one class gives a box of another."""
+    """How a neighbour of each class votes on a box of each class, against the usual vote."""
     return _grid(box_charts.influence(BoxReview(explanation)))
 
 

@@ -12,7 +12,7 @@ _MOST_RELATIONS = 60
 
 
 def cooccurrence(explanation: RegionsExplanation) -> Grid:
-    note = "The share of the fitted images that hold both classes."
+    note = "The share of the fitted images that hold a region of each."
     return _grid(explanation, explanation.cooccurrence, "Co-occurrence", note, "with", "class")
 
 
@@ -56,7 +56,7 @@ def _grid(
     x: str,
     y: str,
 ) -> Grid:
-    kept = np.sort(largest(explanation.cooccurrence.diagonal() + 1, MOST_CLASSES))
+    kept = np.sort(largest(explanation.cooccurrence.sum(1) + 1, MOST_CLASSES))
     names = _names(explanation, kept.tolist())
     note += cut_note(len(kept), len(table), "commonest classes")
     return Grid(title, note, x, y, names, names, rounded(np.asarray(table)[np.ix_(kept, kept)]))

@@ -112,7 +112,7 @@ def _case(explanation: RegionsExplanation, image: ImageExplanation, chosen: int)
                 "before": rounded(image.shares_before[i]),
                 "after": rounded(image.shares[i]),
             },
-            **_shape(drawn, i),
+            **_shape(drawn, i, max(height / shape[0], 1)),
         }
         for i in order
     ]
@@ -132,13 +132,13 @@ def _case(explanation: RegionsExplanation, image: ImageExplanation, chosen: int)
     }
 
 
-def _shape(segments: Segments, place: int) -> dict[str, Any]:
-    """A segment's outline as an SVG path, and its roomiest point, where its name is written."""
+def _shape(segments: Segments, place: int, slack: float) -> dict[str, Any]:
+    """A segment's outline as an SVG path, true to within `slack`, and where to write its name."""
     top, left, bottom, right = segments.bounds[place].tolist()
     inside = np.pad(segments.index[top:bottom, left:right] == place + 1, 1).view(np.uint8)
     corner = left - 1, top - 1
     rings, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=corner)
-    points = (cv2.approxPolyDP(ring, 1.0, closed=True).ravel() for ring in rings)
+    points = (cv2.approxPolyDP(ring, slack, closed=True).ravel() for ring in rings)
     room = cv2.distanceTransform(inside, cv2.DIST_L2, 3)
     roomiest = np.argwhere(room >= 0.9 * room.max())
     y, x = roomiest[np.abs(roomiest - roomiest.mean(0)).sum(1).argmin()].tolist()

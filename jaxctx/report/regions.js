@@ -67,14 +67,14 @@ function reasons(image, item) {
     return html("div", { class: "summed energy" }, bars(chart));
   };
   const shares = [
-    note(`Each term's share of its energy as ${after}. Lower is better.`),
+    note(`Each term's share of its energy as “${after}”. Lower is better.`),
     summed(item.shares.after),
   ];
   const now = `${after} ${item.confidence.after.toFixed(2)}`;
   if (item.before === item.after) return [html("h3", {}, `Region ${item.number}: ${now}`), ...shares];
   return [
     html("h3", {}, `Region ${item.number}: ${before} ${item.confidence.before.toFixed(2)} → ${now}`),
-    note(`What each term gains or loses by ${after} in place of ${before}. Lower is better.`),
+    note(`How each term's energy changes from “${before}” to “${after}”. Lower is better.`),
     summed(item.shares.after.map((share, term) => share - item.shares.before[term])),
     ...shares,
   ];
