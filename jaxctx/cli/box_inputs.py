@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import final
+from typing import TYPE_CHECKING, final
 
 import numpy as np
 
@@ -16,14 +16,16 @@ from jaxctx.boxes.misfits import refuse_boxes_outside
 from jaxctx.boxes.rows import AbstractRows, Rows
 from jaxctx.boxes.truth import Truth
 from jaxctx.cli.console import remark
-from jaxctx.errors import InputError, some_of
+from jaxctx.errors import some_of
 from jaxctx.formats import box_files
 from jaxctx.formats.files import blaming
 from jaxctx.formats.id_lists import read_class_map, read_groups, read_ids
 from jaxctx.formats.image_features import read_image_features
 from jaxctx.formats.streaming import transform_detections
-from jaxctx.image_ids import match_ids
 from jaxctx.output import refuse_overwrite
+
+if TYPE_CHECKING:
+    from jaxctx.formats.image_folder import ImageFolder
 
 
 @final
@@ -88,9 +90,7 @@ class BoxInputs:
 
     def image_paths(self, rows: AbstractRows) -> list[Path | None]:
         """The file in `--images` of each image, if it has one."""
-        paths = [*self._image_files.values(), None]
-        place = match_ids(rows.image_ids, list(self._image_files), rows.image_files)
-        return [paths[i] for i in place]
+        return self._folder.paths(rows) if self._folder else [None] * len(rows.image_ids)
 
     @functools.cached_property
     def _ids(self) -> list[str] | None:
@@ -105,12 +105,12 @@ class BoxInputs:
         return box_files.read_image_info(self.image_info, self._ids) if self.image_info else None
 
     @functools.cached_property
-    def _image_files(self) -> dict[str, Path]:
+    def _folder(self) -> "ImageFolder | None":
         if self.images is None:
-            return {}
-        from jaxctx.formats.images import find_images
+            return None
+        from jaxctx.formats.image_folder import ImageFolder
 
-        return find_images(self.images)
+        return ImageFolder(self.images)
 
     def _read(self, path: Path) -> Detections:
         found = box_files.read_detections(path)
@@ -136,21 +136,7 @@ class BoxInputs:
 
     def _with_sizes(self, rows: Rows) -> Rows:
         """The images themselves give the sizes that nothing else does."""
-        if self.images is None:
-            return rows
-        from jaxctx.formats.images import image_size
-
-        sizes, paths = rows.sizes_or_nan().copy(), self.image_paths(rows)
-        if paths and not any(paths):
-            raise InputError(
-                f"{self.images}: its images ({some_of(list(self._image_files)[:3])}) are not "
-                f"those of the boxes ({some_of(rows.image_ids[:3])}). If the boxes give numbers "
-                "for file names, pass --image-info too."
-            )
-        for i in np.flatnonzero(np.isnan(sizes).any(1)):
-            if path := paths[i]:
-                sizes[i] = image_size(path)
-        return dataclasses.replace(rows, image_sizes=sizes)
+        return self._folder.with_sizes(rows) if self._folder else rows
 
     def _with_features(self, found: Detections) -> Detections:
         if self.image_features is None:

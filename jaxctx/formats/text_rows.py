@@ -5,9 +5,10 @@ from pathlib import Path
 
 VOC_NAME = re.compile(r"((?:comp.*?_)?det_[^_]+_)(.+)")
 
-_NUMBER = rb"[ \t]+[-+]?\.?\d[\d.,e+-]*"
-_ROW = re.compile(rb"(?m)^\W*\d+[ \t]+-?\d*\.\d|(?:" + _NUMBER + rb"){4}\s")
-_VOC_ROW = re.compile(rb"(?:" + _NUMBER + rb"){5}\s*$")
+_NUMBER = rb"(?:[ \t]+[-+]?(?:\.?\d[\d.,e+-]*|nan|inf))"
+_ROW = re.compile(rb"(?mi)^\W*\d+[ \t]+-?\d*\.\d|%b{4}\s" % _NUMBER)
+# The last number but one is YOLO's height, which is below 2, or VOC's right edge, which is not.
+_VOC_ROW = re.compile(rb"%b{3}[ \t]+([2-9]|[1-9]\d+)(\.\d*)?%b\s*$" % (_NUMBER, _NUMBER))
 _HEAD_BYTES = 1 << 12
 
 
@@ -25,10 +26,7 @@ def voc_result_files(files: list[Path]) -> list[Path]:
         return named
     for file in filter(holds_rows, files):
         if line := next(iter(_head(file).splitlines()), b""):
-            in_pixels = _VOC_ROW.search(line) and re.search(
-                rb"\s([2-9]|[1-9]\d+)(\.\d*)?\s+\S+\s*$", line
-            )
-            return list(filter(holds_rows, files)) if in_pixels else []
+            return list(filter(holds_rows, files)) if _VOC_ROW.search(line) else []
     return []
 
 

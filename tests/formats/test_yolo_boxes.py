@@ -58,6 +58,8 @@ def test_faults_are_named(scene):
         jaxctx.read_truth(scene.found_as("yolo"))
     with pytest.raises(InputError, match="--image-info or --images"):
         scene.ap(scene.found_as("voc"), scene.truth_as("yolo"))
+    with pytest.raises(InputError, match=r"a.txt, line 1.*finite"):
+        jaxctx.read_detections(scene.write("lost/a.txt", "0 nan nan nan nan nan\n").parent)
     scene.write("pixels/a.txt", "0 100 100 30 30\n")
     with pytest.raises(InputError, match=r"a.txt, line 1: the box is in pixels"):
         jaxctx.read_truth(scene.folder / "pixels")
