@@ -91,7 +91,7 @@ def _sample(found: Detections, truth: Truth) -> tuple[Detections, Truth]:
     both = np.flatnonzero(count * np.bincount(found.image, minlength=images))
     pairs = count[both] @ np.minimum(count[both], _SAMPLE_OBJECTS)
     chosen = np.zeros(images, bool)
-    chosen[both[:: max(len(both) // _SAMPLE_IMAGES, pairs // _SAMPLE_PAIRS) + 1]] = True
+    chosen[both[:: max(len(both) // _SAMPLE_IMAGES, int(pairs) // _SAMPLE_PAIRS) + 1]] = True
 
     def first(image: Int[np.ndarray, "box"], key: np.ndarray, most: np.ndarray) -> np.ndarray:
         rows = np.flatnonzero(chosen[image])

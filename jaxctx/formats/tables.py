@@ -201,7 +201,7 @@ def _parse_json_lines(data: bytes, path: Path, first_line: int) -> Sheet:
     try:
         frame = pl.read_ndjson(io.BytesIO(data), infer_schema_length=None)
     except _POLARS_ERRORS:
-        for number, line in zip(numbers, lines, strict=True):
+        for number, line in zip(numbers.tolist(), lines, strict=True):
             decode_json(line.encode(), dict[str, Any], path, number)
         raise
     return Sheet(path, frame, numbers, lines=lines)
