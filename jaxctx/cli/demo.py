@@ -51,7 +51,7 @@ def demo(
     """Try everything on synthetic data, with no download."""
     from jaxctx.cli.demo_data import write_boxes, write_regions
 
-    with _only_our_files(output), concurrent.futures.ThreadPoolExecutor(1) as pool:
+    with only_our_files(output), concurrent.futures.ThreadPoolExecutor(1) as pool:
         print("The data are synthetic: made-up scenes, and a made-up noisy detector.", flush=True)
         write_boxes(output / "boxes")
         write_regions(output / "regions")
@@ -100,7 +100,7 @@ def _summary(folder: Path) -> Table:
 
 
 @contextlib.contextmanager
-def _only_our_files(folder: Path) -> Iterator[None]:
+def only_our_files(folder: Path) -> Iterator[None]:
     """Refuse to touch a file unless an earlier demo left it just so, and record what is left."""
     record = folder / _RECORD
     earlier = record.read_text("utf-8").splitlines() if record.exists() else []

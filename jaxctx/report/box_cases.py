@@ -9,7 +9,7 @@ from jaxtyping import Float, Int, UInt8
 from jaxctx.boxes.detections import Detections
 from jaxctx.report.box_review import BoxReview, BoxVerdict
 from jaxctx.report.charts import class_name, largest, rounded, short
-from jaxctx.report.page import picture_url
+from jaxctx.report.page import Case, picture_url
 
 _MOST_BOXES, _MOST_VOTERS, _MOST_OBJECTS = 20, 8, 300
 
@@ -20,7 +20,7 @@ def box_case(
     row: int,
     pixels: UInt8[np.ndarray, "height width 3"] | None,
     sources: Sequence[str],
-) -> dict[str, Any]:
+) -> Case:
     """The image of the box in `row`. Its `items` are rows of `boxes`, which holds voters too."""
     before, after = (verdict.before, verdict.after) if verdict else (review.before, review.after)
     rows = np.flatnonzero(after.image == after.image[row])

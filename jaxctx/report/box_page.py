@@ -26,7 +26,7 @@ def box_page(
     metric: str | None,
     pictures: Pictures,
     sources: Mapping[str, Detections],
-) -> bytes:
+) -> str:
     review = BoxReview(explanation)
     verdict = None if truth is None else BoxVerdict(review, truth, metric)
     count = 1 if explanation.source_shares is None else explanation.source_shares.shape[1]
@@ -36,7 +36,7 @@ def box_page(
 
     def listed(title: str, note: str, rows: np.ndarray) -> CaseList:
         images = zip(rows.tolist(), explanation.before.image[rows], strict=True)
-        cases = [box_case(review, verdict, row, pictures(image), names) for row, image in images]
+        cases = (box_case(review, verdict, row, pictures(image), names) for row, image in images)
         return CaseList(title, note, cases)
 
     note = "The boxes that context moved furthest. In brackets: how far."

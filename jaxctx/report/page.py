@@ -3,6 +3,8 @@
 import base64
 import hashlib
 import io
+import itertools
+from collections.abc import Iterable
 from importlib import resources
 from typing import Any
 
@@ -10,13 +12,18 @@ import jinja2
 import msgspec
 import numpy as np
 from jaxtyping import UInt8
+from jinja2.utils import htmlsafe_json_dumps
 from PIL import Image
 
 from jaxctx.report.charts import Chart
 
 MOST_CASES = 24  # in one list
-MOST_BYTES = 9_500_000
 PICTURE_SIDE = 640
+_MOST_DATA_BYTES = 9_500_000
+
+Case = dict[str, Any]
+"""One image, with an `id`, a `caption`, a `picture` or none, the `aspect` of its frame, `items` to
+choose from, and the place of the one that is `chosen` at first."""
 
 
 class Tile(msgspec.Struct):
@@ -26,12 +33,9 @@ class Tile(msgspec.Struct):
 
 
 class CaseList(msgspec.Struct):
-    """Each case is one image. It has an `id`, a `caption`, a `picture` or none, the `aspect` of
-    its frame, `items` to choose from and the one that is `chosen` at first."""
-
     title: str
     note: str
-    cases: list[dict[str, Any]]
+    cases: Iterable[Case]  # made only while the page has room
 
 
 class Section(msgspec.Struct):
@@ -41,25 +45,20 @@ class Section(msgspec.Struct):
     cards: list[list[Chart]]
 
 
-def render(kind: str, tiles: list[Tile], lists: list[CaseList], sections: list[Section]) -> bytes:
-    """The page of boxes or of regions. The last cases are dropped if it would be too large."""
-    assets = resources.files(__package__)
+def render(kind: str, tiles: list[Tile], lists: list[CaseList], sections: list[Section]) -> str:
+    """The page of boxes or of regions."""
+    assets = resources.files("jaxctx.report")
     style, *scripts = (
         (assets / name).read_text("utf-8")
         for name in ("page.css", "elements.js", "charts.js", f"{kind}.js", "page.js")
     )
     script = "\n".join(scripts)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
-    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    pages = jinja2.Environment(loader=jinja2.PackageLoader("jaxctx", "report"), autoescape=True)
+    room = _MOST_DATA_BYTES - len(_as_json(sections).encode())
+    data = _as_json({"lists": _fitting(lists, room), "sections": sections})
     template = pages.get_template(f"{kind}.html")
-    for most in (MOST_CASES, 16, 8, 4, 2, 1, 0):
-        kept = [CaseList(own.title, own.note, own.cases[:most]) for own in lists]
-        data = msgspec.to_builtins({"lists": kept, "sections": sections})
-        page = template.render(tiles=tiles, data=data, style=style, script=script, digest=digest)
-        if len(encoded := page.encode()) <= MOST_BYTES:
-            break
-    return encoded
+    return template.render(tiles=tiles, data=data, style=style, script=script, digest=digest)
 
 
 def picture_url(pixels: UInt8[np.ndarray, "height width 3"]) -> str:
@@ -67,3 +66,20 @@ def picture_url(pixels: UInt8[np.ndarray, "height width 3"]) -> str:
     picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
     picture.save(file, "JPEG", quality=80)
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def _fitting(lists: list[CaseList], room: int) -> list[CaseList]:
+    """The lists take turns to add a case, until one would not fit in `room` bytes."""
+    kept: list[list[Case]] = [[] for _ in lists]
+    turns = itertools.zip_longest(*(own.cases for own in lists))
+    for cases, case in zip(itertools.cycle(kept), itertools.chain.from_iterable(turns)):
+        if (room := room - len(_as_json(case).encode())) < 0:
+            break
+        if case:
+            cases.append(case)
+    return [CaseList(own.title, own.note, cases) for own, cases in zip(lists, kept, strict=True)]
+
+
+def _as_json(value: object) -> str:
+    """JSON that cannot end the script element that it stands in."""
+    return htmlsafe_json_dumps(value, lambda value: msgspec.json.encode(value).decode())

@@ -15,7 +15,7 @@ from jaxctx.report.charts import Bars, Curves, Grid
 
 _FOR, _AGAINST, _OLD = "#2563eb", "#ea580c", "#8b93a1"
 _SHADES = LinearSegmentedColormap.from_list("votes", [_AGAINST, "white", _FOR], 255)
-_INCHES_A_ROW = 0.2
+_INCHES_A_ROW, _INCHES_A_LETTER = 0.2, 0.1
 
 
 def feature_use(explanation: BoxExplanation) -> Figure:
@@ -81,7 +81,8 @@ def _judged(explanation: RegionsExplanation) -> RegionsExplanation:
 
 def _bars(*charts: Bars) -> Figure:
     heights = [1 + _INCHES_A_ROW * len(chart.names) for chart in charts]
-    figure = Figure((8, max(sum(heights), 1)), layout="constrained")
+    width = 7 + _margin([name for chart in charts for name in chart.names])
+    figure = Figure((width, max(sum(heights), 1)), layout="constrained")
     slots = figure.add_gridspec(len(charts) or 1, height_ratios=heights or None)
     for place, chart in enumerate(charts):
         axes = figure.add_subplot(slots[place])
@@ -109,7 +110,9 @@ def _curves(chart: Curves) -> Figure:
 
 def _grid(chart: Grid) -> Figure:
     values = np.reshape(chart.values, (len(chart.rows), len(chart.columns)))
-    figure = Figure(tuple(3.5 + _INCHES_A_ROW * n for n in values.shape[::-1]), layout="compressed")
+    width = 3.5 + _INCHES_A_ROW * len(chart.columns) + _margin(chart.rows)
+    height = 2.5 + _INCHES_A_ROW * len(chart.rows) + _margin(chart.columns)
+    figure = Figure((width, height), layout="compressed")
     axes, reach = figure.add_subplot(), np.abs(values).max(initial=1e-9)
     shading = axes.imshow(values, _SHADES, vmin=-reach, vmax=reach)
     figure.colorbar(shading, shrink=0.6).ax.set_ylim(values.min(initial=0), reach)
@@ -117,6 +120,10 @@ def _grid(chart: Grid) -> Figure:
     axes.set_yticks(range(len(chart.rows)), chart.rows, parse_math=False)
     _dress(axes, chart.title, chart.x, chart.y)
     return figure
+
+
+def _margin(names: list[str]) -> float:
+    return _INCHES_A_LETTER * max(map(len, names), default=0)
 
 
 def _dress(axes: Axes, title: str, x: str, y: str) -> None:

@@ -8,7 +8,7 @@ from jaxtyping import Real
 from jaxctx.regions.explanation import RegionsExplanation
 from jaxctx.report.charts import MOST_CLASSES, Bars, Grid, cut_note, largest, rounded, short
 
-_MOST_RELATIONS = 60
+_MOST_RELATIONS = 40
 
 
 def cooccurrence(explanation: RegionsExplanation) -> Grid:

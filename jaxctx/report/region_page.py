@@ -14,6 +14,7 @@ from jaxctx.report.charts import largest, rounded, short
 from jaxctx.report.page import (
     MOST_CASES,
     PICTURE_SIDE,
+    Case,
     CaseList,
     Section,
     Tile,
@@ -26,12 +27,12 @@ Interest = Callable[[ImageExplanation], Float[np.ndarray, "segment"]]
 _CONFIDENT = 0.7
 
 
-def region_page(explanation: RegionsExplanation) -> bytes:
+def region_page(explanation: RegionsExplanation) -> str:
     def listed(title: str, note: str, interest: Interest) -> CaseList:
         images = explanation.images
         peaks = np.array([interest(image).max(initial=0) for image in images])
         chosen = (images[i] for i in largest(peaks, MOST_CASES))
-        cases = [_case(explanation, image, int(interest(image).argmax())) for image in chosen]
+        cases = (_case(explanation, image, int(interest(image).argmax())) for image in chosen)
         return CaseList(title, note, cases)
 
     note = "The largest regions that context gave another label, with most confidence."
@@ -88,7 +89,7 @@ def _tiles(explanation: RegionsExplanation, judged: bool) -> list[Tile]:
     ]
 
 
-def _case(explanation: RegionsExplanation, image: ImageExplanation, chosen: int) -> dict[str, Any]:
+def _case(explanation: RegionsExplanation, image: ImageExplanation, chosen: int) -> Case:
     shape = np.array(image.segments.index.shape)
     height, width = np.ceil(shape * PICTURE_SIDE / shape.max()).astype(int).tolist()
     drawn = image.segments.resized(height, width)

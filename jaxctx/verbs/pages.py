@@ -54,6 +54,6 @@ def write_region_page(explanation: "RegionsExplanation", path: AnyPath) -> None:
     _write(region_page(explanation), path)
 
 
-def _write(page: bytes, path: AnyPath) -> None:
+def _write(page: str, path: AnyPath) -> None:
     with whole_file(path) as scratch:
-        scratch.write_bytes(page)
+        scratch.write_bytes(page.encode())  # the script's digest forbids a change of line ends
