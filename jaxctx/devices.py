@@ -2,6 +2,8 @@
 
 import collections
 import concurrent.futures
+import contextlib
+import contextvars
 import functools
 import itertools
 import operator
@@ -16,17 +18,26 @@ from jaxtyping import PyTree
 
 Step = Callable[[PyTree, PyTree], PyTree]
 
+_ACROSS_MACHINES = contextvars.ContextVar("across_machines", default=False)
 
-def each(
-    step: Step, shared: PyTree, tasks: Iterable[PyTree], *, everywhere: bool = False
-) -> Iterator[PyTree]:
+
+@contextlib.contextmanager
+def across_machines() -> Iterator[None]:
+    """Within this, all processes make the same calls to `each`, and all their devices share."""
+    token = _ACROSS_MACHINES.set(True)
+    try:
+        yield
+    finally:
+        _ACROSS_MACHINES.reset(token)
+
+
+def each(step: Step, shared: PyTree, tasks: Iterable[PyTree]) -> Iterator[PyTree]:
     """`step(shared, task)`, compiled, for tasks of one shape. Results come in order, in NumPy.
 
     One device takes the tasks from a few threads, since XLA leaves cores idle on small kernels.
-    Several devices take a shard of each batch of tasks. With `everywhere`, all processes of a
-    distributed run have made this same call, and the devices of them all share the work.
+    Several devices take a shard of each batch of tasks.
     """
-    devices = jax.devices() if everywhere else jax.local_devices()
+    devices = jax.devices() if _ACROSS_MACHINES.get() else jax.local_devices()
     if len(devices) > 1:
         return _sharded(step, shared, iter(tasks), Mesh(np.array(devices), "task"))
     return _threaded(_compiled(step), shared, iter(tasks))
@@ -89,7 +100,8 @@ def _compiled(step: Step) -> jax.stages.Wrapped:
 @functools.cache
 def _compiled_for(step: Step, mesh: Mesh) -> jax.stages.Wrapped:
     def on_shard(shared: PyTree, shard: PyTree) -> PyTree:
-        return jax.lax.map(functools.partial(step, shared), shard)
+        result = step(shared, jax.tree.map(operator.itemgetter(0), shard))
+        return jax.tree.map(lambda array: array[None], result)
 
     whole, split = PartitionSpec(), PartitionSpec("task")
     mapped = jax.shard_map(

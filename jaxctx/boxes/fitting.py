@@ -9,7 +9,6 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
-from jaxctx.boxes.alignment import align_sources
 from jaxctx.boxes.calibration import calibrate
 from jaxctx.boxes.combining import Blend, HeldOut, as_probability
 from jaxctx.boxes.detections import Detections
@@ -18,7 +17,7 @@ from jaxctx.boxes.forecast import forecast, mean_ap
 from jaxctx.boxes.holdout import group_images
 from jaxctx.boxes.linear import sigmoid
 from jaxctx.boxes.matching import Matcher
-from jaxctx.boxes.provenance import as_sources, remember, scenes_of
+from jaxctx.boxes.provenance import remember, scenes_of
 from jaxctx.boxes.rescorer import Rescorer
 from jaxctx.boxes.scorer import Scorer
 from jaxctx.boxes.strips import Packing, canonical_order
@@ -29,7 +28,7 @@ from jaxctx.boxes.voter_fitting import fit_voter
 from jaxctx.boxes.voters import VoterSpec
 from jaxctx.devices import each
 from jaxctx.errors import InputError, some_of
-from jaxctx.groups import Groups, deal_folds
+from jaxctx.groups import Groups, deal_folds, number_groups
 from jaxctx.padding import bucket
 from jaxctx.progress import Progress
 
@@ -43,7 +42,7 @@ _ENOUGH_TO_COMBINE = 30_000
 
 def fit_rescorer(
     spec: "BoxesSpec",
-    data: Detections | Sequence[Detections],
+    sources: Sequence[Detections],
     truth: Truth,
     key: PRNGKeyArray,
     progress: Progress,
@@ -51,10 +50,11 @@ def fit_rescorer(
     groups: Groups | None,
     threshold: float | None,
 ) -> Rescorer:
-    sources, truth = align_sources(as_sources(data), truth)
-    sources = [found.take_images(truth.labelled_images) for found in sources]
+    """From `labelled_part`."""
+    # Neither the order of the images nor that of the rows may matter.
+    by_id = np.argsort(number_groups(truth.image_ids, None, runs=len(truth.image_ids)))
+    truth, sources = truth.take_images(by_id), [found.take_images(by_id) for found in sources]
     sources = [found.take(canonical_order(found, found.label)) for found in sources]
-    truth = truth.take_images(truth.labelled_images)
     rescored = _classes_to_rescore(spec, truth)
     scenes = scenes_of(sources, spec.needs())
     classes = bucket(len(truth.classes) + 1, 32)  # the spare one is for classes never seen

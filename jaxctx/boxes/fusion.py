@@ -110,8 +110,9 @@ class Fusion(eqx.Module):
         image, label, boxes, source, logit, tie = map(np.concatenate, zip(*pieces, strict=True))
         cell = image.astype(np.int64) * len(place) + label
         order = np.lexsort((tie, -logit, cell))
-        pairs = find_overlaps(boxes[order], cell[order], boxes[order], cell[order])
-        pairs = pairs.take((pairs.object < pairs.box) & (pairs.iou >= self.spec.iou))
+        ranked = boxes[order], cell[order]
+        pairs = find_overlaps(*ranked, *ranked, least=self.spec.iou)
+        pairs = pairs.take(pairs.object < pairs.box)
         leader, iou = _follow_leaders(pairs, len(order))
         grouped = np.argsort(leader, kind="stable")
         rows, cluster = order[grouped], np.cumsum(starts_of_runs(leader[grouped])) - 1

@@ -7,11 +7,12 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt64
 
-from jaxctx.boxes.alignment import put_together
+from jaxctx.boxes.alignment import align_sources, put_together
 from jaxctx.boxes.class_names import match_classes, name_classes
 from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.rows import Coordinates
 from jaxctx.boxes.strips import fingerprints
+from jaxctx.boxes.truth import Truth
 from jaxctx.boxes.views import Scenes
 from jaxctx.errors import InputError, some_of
 
@@ -139,6 +140,15 @@ def as_sources(data: Detections | Sequence[Detections]) -> list[Detections]:
     if len(sources) > MOST_SOURCES:
         raise InputError(f"There are {len(sources)} sources. The limit is {MOST_SOURCES}.")
     return sources
+
+
+def labelled_part(
+    data: Detections | Sequence[Detections], truth: Truth
+) -> tuple[list[Detections], Truth]:
+    """The sources and the truth, aligned, on the images that have been labelled."""
+    sources, truth = align_sources(as_sources(data), truth)
+    labelled = truth.labelled_images
+    return [found.take_images(labelled) for found in sources], truth.take_images(labelled)
 
 
 def scenes_of(sources: Sequence[Detections], needs: frozenset[str]) -> Scenes:

@@ -1,5 +1,6 @@
 """The declaration of a box rescorer."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -11,10 +12,12 @@ from jaxctx.boxes.combining import AbstractCombiner, Shrinkage
 from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.fusion import FusionSpec
 from jaxctx.boxes.neighbours import AbstractNeighbours, Relevant
+from jaxctx.boxes.provenance import labelled_part
 from jaxctx.boxes.rescorer import Rescorer
 from jaxctx.boxes.truth import Truth
 from jaxctx.boxes.voters import Context, VoterSpec
 from jaxctx.contracts import AbstractSpec
+from jaxctx.devices import across_machines
 from jaxctx.errors import InputError
 from jaxctx.groups import Groups
 from jaxctx.parts import Count
@@ -65,8 +68,17 @@ class BoxesSpec(AbstractSpec, tag="boxes"):
         metric: str | None = None,
         groups: Groups | None = None,
         threshold: float | None = None,
+        distributed: bool = False,
     ) -> Rescorer:
-        """Several `Detections` are fused. `threshold` is an old cut-off to find new ones for."""
-        from jaxctx.boxes.fitting import fit_rescorer  # rescoring has no use for it
+        """Several `Detections` are fused. `threshold` is an old cut-off to find new ones for.
 
-        return fit_rescorer(self, data, truth, key, progress, metric, groups, threshold)
+        With `distributed`, each process of JAX's distributed runtime passes its own images.
+        """
+        from jaxctx.boxes.fitting import fit_rescorer  # rescoring has no use for these
+        from jaxctx.boxes.shares import pool_shares
+
+        sources, truth = labelled_part(data, truth)
+        if distributed:
+            sources, truth, groups = pool_shares(sources, truth, groups)
+        with across_machines() if distributed else contextlib.nullcontext():
+            return fit_rescorer(self, sources, truth, key, progress, metric, groups, threshold)

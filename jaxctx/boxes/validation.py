@@ -8,10 +8,9 @@ import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from jaxctx.boxes.alignment import align_sources
 from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.holdout import group_images
-from jaxctx.boxes.provenance import as_sources
+from jaxctx.boxes.provenance import labelled_part
 from jaxctx.boxes.spec import BoxesSpec
 from jaxctx.boxes.truth import Truth
 from jaxctx.errors import InputError
@@ -32,9 +31,7 @@ def cross_validate(
 ) -> Detections:
     """The labelled images' detections, each rescored by a model that never saw its group."""
     key = jax.random.key(0) if key is None else key
-    sources, truth = align_sources(as_sources(data), truth)
-    sources = [found.take_images(truth.labelled_images) for found in sources]
-    truth = truth.take_images(truth.labelled_images)
+    sources, truth = labelled_part(data, truth)
     group = group_images(truth, groups)
     if not 2 <= folds <= group.max() + 1:
         raise InputError(f"With {group.max() + 1} groups of images there cannot be {folds} folds.")

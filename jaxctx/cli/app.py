@@ -8,7 +8,7 @@ from typing import Annotated
 import platformdirs
 import typer
 
-from jaxctx.cli import boxes, regions
+from jaxctx.cli import boxes, demo, regions
 from jaxctx.cli.console import show
 from jaxctx.errors import InputError, some_of
 from jaxctx.tables import Table
@@ -19,8 +19,28 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo.demo)
 app.add_typer(boxes.app, name="boxes")
 app.add_typer(regions.app, name="regions")
+
+
+@app.callback()
+def join_machines(
+    coordinator: Annotated[
+        str | None, typer.Option(help="To use several machines: HOST:PORT of process 0.")
+    ] = None,
+    processes: Annotated[int, typer.Option(min=1, help="How many processes take part.")] = 1,
+    process: Annotated[int, typer.Option(min=0, help="This one's number, from 0.")] = 0,
+) -> None:
+    if process >= processes or (processes > 1) != (coordinator is not None):
+        raise InputError("--coordinator needs --processes of 2 or more, and a --process below it.")
+    if coordinator:
+        import jax
+
+        # By default JAX would listen on every interface.
+        jax.distributed.initialize(
+            coordinator, processes, process, coordinator_bind_address=coordinator
+        )
 
 
 @app.command()
@@ -51,6 +71,7 @@ def inspect(model: Annotated[Path, typer.Argument(help="A model file.")]) -> Non
 
 def main() -> None:
     _keep_compiled_code()
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except (InputError, OSError) as error:

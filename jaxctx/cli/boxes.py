@@ -59,12 +59,21 @@ def fit(
     from jaxctx.boxes.spec import BoxesSpec
 
     declared = _of_kind(jaxctx.load_spec(spec), BoxesSpec, spec)
+    distributed = jax.process_count() > 1
+    if distributed and folds:
+        raise InputError("--folds runs on one machine. Leave it out, or leave out --coordinator.")
     sources, known, grouping = reading.result()
     sources = _with_scenes(declared, inputs, sources)
     shared: dict[str, Any] = {"key": jax.random.key(seed), "metric": metric, "groups": grouping}
     with progress_bars() as progress:
         model = jaxctx.fit(
-            declared, sources, known, threshold=threshold, progress=progress, **shared
+            declared,
+            sources,
+            known,
+            threshold=threshold,
+            distributed=distributed,
+            progress=progress,
+            **shared,
         )
         tables = model.describe()
         if folds:
@@ -77,8 +86,9 @@ def fit(
             tables += [dataclasses.replace(table, title=f"{table.title}, in {folds} folds")]
             if out_of_fold:
                 inputs.write(unseen, out_of_fold)
-    jaxctx.save(model, output)
-    show(*tables)
+    if jax.process_index() == 0:
+        jaxctx.save(model, output)
+        show(*tables)
 
 
 @app.command()

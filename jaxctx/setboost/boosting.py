@@ -50,7 +50,7 @@ def boost(
     def add_round(margin: Array, key: PRNGKeyArray) -> tuple[Array, tuple[Round, Array]]:
         current = dataclasses.replace(examples, margin=margin)
         draw_key, mix_key, *learner_keys = jax.random.split(key, 2 + len(learners))
-        sample = _drawn(boosting, current, draw_key)
+        sample = draw_sample(boosting, current, draw_key)
         pull, curvature = _one_question(boosting.loss, sample, mix_key)
         grown = [
             learner.grow(_lesson(items, pull, curvature, survey), key)
@@ -68,7 +68,7 @@ def boost(
     return Ensemble(tuple(learners), rounds), margins
 
 
-def _drawn(boosting: Boosting, examples: Examples, key: PRNGKeyArray) -> Examples:
+def draw_sample(boosting: Boosting, examples: Examples, key: PRNGKeyArray) -> Examples:
     """Sets drawn in proportion to D, half of them from each label."""
     loss, size = boosting.loss, boosting.sample
     if size >= len(examples.weight):

@@ -41,7 +41,7 @@ def train(
 ) -> list[Ensemble]:
     """One ensemble a member. They stop together, by the sum of their held-back losses."""
     job = _Job(boosting, tuple(learners), np.asarray(jax.random.key_data(key)))
-    surveys = each(_survey, job, members, everywhere=True)
+    surveys = each(_survey, job, members)
     members = [dataclasses.replace(m, surveys=s) for m, s in zip(members, surveys, strict=True)]
     margins = [member.examples.margin for member in members]
     strides: list[Sequence[Ensemble]] = []
@@ -56,7 +56,7 @@ def train(
             )
             for i, (member, margin) in enumerate(zip(members, margins, strict=True))
         ]
-        grown, margins, gained = zip(*each(stride, job, members, everywhere=True), strict=True)
+        grown, margins, gained = zip(*each(stride, job, members), strict=True)
         strides.append(grown)
         gains = np.append(gains, gains[-1] + np.sum(gained, 0))[: boosting.rounds + 1]
         recent = gains[-1] - gains[-1 - min(_STRIDE, boosting.rounds)]

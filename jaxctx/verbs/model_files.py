@@ -72,10 +72,10 @@ def _take_apart(node: Any, path: str, arrays: Arrays) -> Any:
         arrays[path] = np.array(node, order="C")
         return {"array" if isinstance(node, jax.Array) else "numpy": path}
     if isinstance(node, Part):
-        return {"part": type(node).__name__, "data": to_data(node)}
+        return {"part": _name_of(type(node)), "data": to_data(node)}
     if isinstance(node, eqx.Module):
         fields = {f.name: getattr(node, f.name) for f in dataclasses.fields(node)}
-        return {"module": type(node).__name__, **_take_apart(fields, path, arrays)}
+        return {"module": _name_of(type(node)), **_take_apart(fields, path, arrays)}
     if isinstance(node, dict):
         return {"fields": {k: _take_apart(v, f"{path}.{k}", arrays) for k, v in node.items()}}
     if isinstance(node, tuple | list):
@@ -104,8 +104,14 @@ def _put_together(node: Any, arrays: Arrays, extensions: Sequence[type]) -> Any:
     return node
 
 
+def _name_of(cls: type) -> str:
+    """Ours carry their layer, as in `boxes.Calibration`. Renaming one takes a migration."""
+    package, *modules = cls.__module__.split(".")
+    return f"{modules[0]}.{cls.__name__}" if package == "jaxctx" else cls.__name__
+
+
 def _named(family: type, name: str, extensions: Sequence[type]) -> Any:
-    known: dict[str, type] = {cls.__name__: cls for cls in nameable(family, extensions)}
+    known: dict[str, type] = {_name_of(cls): cls for cls in nameable(family, extensions)}
     if name not in known:
         raise InputError(f"it holds a {name!r}. Pass that class in `extensions=[...]`.")
     return known[name]

@@ -1,0 +1,104 @@
+import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import jaxctx
+from jaxctx.cli.demo_data import write_boxes
+
+FIT = "boxes fit --truth train_truth.json --detections train_detections.json --spec quick.toml".split()
+ON_CPU = {"JAX_PLATFORMS": "cpu"}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, quick_spec, command):
+    """COCO files of two sets of images, a model fitted on the first, and the second rescored."""
+    folder = tmp_path_factory.mktemp("commands")
+    write_boxes(folder)
+    jaxctx.save_spec(quick_spec, folder / "quick.toml")
+    command(*FIT, "-o", "model", cwd=folder, env=ON_CPU)
+    command(*rescoring("model", "better.json"), cwd=folder, env=ON_CPU)
+    return folder
+
+
+def rescoring(model, output, detections="test_detections.json"):
+    return "boxes", "rescore", model, "--detections", detections, "-o", output
+
+
+def rows_of(path):
+    return json.loads(path.read_text())
+
+
+def scores_of(path):
+    return np.array([row["score"] for row in rows_of(path)])
+
+
+def test_rescoring_changes_only_the_scores_and_gains(folder, command):
+    before, after = rows_of(folder / "test_detections.json"), rows_of(folder / "better.json")
+    assert [row | {"score": 0} for row in after] == [row | {"score": 0} for row in before]
+    words = "boxes evaluate --truth test_truth.json --detections better.json --against test_detections.json --json"
+    assert json.loads(command(*words.split(), cwd=folder).stdout)["gain"] > 10
+    assert "Expected gain +" in command("inspect", "model", cwd=folder).stdout
+
+
+def test_rescoring_the_fitted_detections_says_so(folder, command):
+    done = command(*rescoring("model", "again.json", "train_detections.json"), cwd=folder)
+    assert "fitted on these very detections for about 240" in done.stderr
+
+
+def test_folds_and_thresholds_are_reported(folder, command):
+    more = "--folds 2 --out-of-fold unseen.json --threshold 0.5 -o folded"
+    printed = command(*FIT, *more.split(), cwd=folder).stdout
+    assert "in 2 folds" in printed
+    assert "same precision" in printed
+    assert (scores_of(folder / "unseen.json") != scores_of(folder / "train_detections.json")).all()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ((*FIT, "-o", "train_truth.json"), "train_truth.json"),
+        ((*FIT, "-o", "new", "--spec", "sets"), "not for boxes"),
+        ((*FIT, "-o", "new", "--spec", "boxes-scene"), "--image-features"),
+        ((*FIT, "-o", "new", "--out-of-fold", "x.json"), "needs --folds"),
+        (rescoring("model", "model"), "model"),
+        (rescoring("train_detections.json", "new"), "not a jaxctx model"),
+        (rescoring("model", "new", "absent.json"), "absent.json"),
+    ],
+)
+def test_bad_input_exits_2_and_writes_nothing(folder, command, words, cause):
+    before = {path: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+    assert cause in command(*words, cwd=folder, code=2).stderr
+    assert {path: path.read_bytes() for path in folder.iterdir() if path.is_file()} == before
+
+
+def test_several_devices_agree_with_one(folder, command):
+    env = ON_CPU | {"JAX_NUM_CPU_DEVICES": "3"}
+    command(*FIT, "-o", "sharded", cwd=folder, env=env)
+    command(*rescoring("sharded", "sharded.json"), cwd=folder, env=env)
+    np.testing.assert_allclose(
+        scores_of(folder / "sharded.json"), scores_of(folder / "better.json"), atol=1e-3
+    )
+
+
+def test_two_processes_agree_with_one(folder, command):
+    def on_both(words, ids):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            address = f"127.0.0.1:{free.getsockname()[1]}"
+
+        def run(i):
+            (folder / f"share{i}.txt").write_text("\n".join(map(str, ids[i::2])))
+            place = "--coordinator", address, "--processes", 2, "--process", i
+            command(*place, *words(i), "--only", f"share{i}.txt", cwd=folder, env=ON_CPU)
+
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(run, range(2)))
+
+    on_both(lambda i: (*FIT, "-o", "pooled"), range(1, 241))
+    on_both(lambda i: rescoring("pooled", f"part{i}.json"), range(241, 361))
+    expected = rows_of(folder / "better.json")
+    for i in range(2):
+        own = [row["score"] for row in expected if (row["image_id"] - 1) % 2 == i]
+        np.testing.assert_allclose(scores_of(folder / f"part{i}.json"), own, atol=1e-3)
