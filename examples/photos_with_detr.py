@@ -1,6 +1,6 @@
 """From a folder of photos to rescored boxes, with DETR as the detector and DINOv2 for the scene.
 
-    pip install torch transformers
+    pip install torch timm transformers
     python photos_with_detr.py PHOTOS TRUTH OUTPUT.json
 
 TRUTH labels some of the photos, under COCO's class names, in any format that jaxctx reads. The

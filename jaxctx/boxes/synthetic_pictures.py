@@ -11,7 +11,7 @@ from jaxctx.boxes.truth import Truth
 _BACKDROPS = (("#e9e2d4", "#c2a988"), ("#cfe7f7", "#5fa3cf"), ("#d5ebf5", "#9cc47f"))
 
 # Each class's shapes, as a kind, a colour and points from 0 to 10 across its box.
-_SHAPES = {
+_SHAPES: dict[str, list[tuple[str, str, list[float]]]] = {
     "desk": [
         ("polygon", "#7a5233", [0, 0, 10, 0, 10, 10, 9.3, 10, 9.3, 5, 0.7, 5, 0.7, 10, 0, 10]),
         ("rectangle", "#9a6c45", [0.7, 1.5, 4.5, 4.3]),

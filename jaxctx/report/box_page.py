@@ -51,22 +51,26 @@ def box_page(
         lists.append(listed("Made worse", note, verdict.made_worse(MOST_CASES)))
         curves = box_charts.precision_recalls(verdict)
         cards = [box_charts.gains(verdict)], curves, [box_charts.calibration(verdict)]
-        sections.append(Section("Did it help?", [[*card] for card in cards]))
+        sections.append(Section("Did it help?", cards))
     if count > 1:
         scores = [box_charts.source_scores(verdict, sources)] if verdict and sources else []
         charts = scores + box_charts.source_parts(review, names)
         sections.append(Section("What each source gave", [[chart] for chart in charts]))
     influence = box_charts.influence(review)
-    learned = box_charts.feature_use(explanation), [box_charts.strongest_pairs(influence)]
-    sections.append(Section("What the model goes by", [*map(list, learned), [influence]]))
+    use, strongest = box_charts.feature_use(explanation), box_charts.strongest_pairs(influence)
+    sections.append(Section("What the model goes by", [use, [strongest], [influence]]))
     return render("boxes", _tiles(review, verdict), lists, sections)
 
 
 def _tiles(review: BoxReview, verdict: BoxVerdict | None) -> list[Tile]:
     found, note = review.after, f"by {_NOTABLE} or more, from context"
-    kind = "Boxes" if review.explanation.source_shares is None else "Merged boxes"
+    merged = review.explanation.source_shares is not None
     tiles = [
-        Tile(kind, f"{len(found):,}", f"in {len(found.image_ids):,} images"),
+        Tile(
+            "Merged boxes" if merged else "Boxes",
+            f"{len(found):,}",
+            f"in {len(found.image_ids):,} images",
+        ),
         Tile("Raised", f"{(review.change >= _NOTABLE).sum():,}", note),
         Tile("Lowered", f"{(review.change <= -_NOTABLE).sum():,}", note),
     ]
@@ -77,6 +81,6 @@ def _tiles(review: BoxReview, verdict: BoxVerdict | None) -> list[Tile]:
     sure = "95% interval {:+.1f} to {:+.1f}".format(*result.interval) if result.interval else ""
     return [
         Tile("Mean AP", f"{result.before.ap:.1f} → {result.ap:.1f}", verdict.matcher.metric.title),
-        Tile("Gain", f"{result.gain:+.1f}", sure),
+        Tile("Gain over merging alone" if merged else "Gain", f"{result.gain:+.1f}", sure),
         *tiles,
     ]

@@ -11,7 +11,7 @@ function bars({ names, values, labels }) {
     const place = { "--from": (Math.min(value, 0) - low) / span, "--size": Math.abs(value) / span };
     const bar = html("span", { class: `bar ${side(value)}`, ...place });
     return html("li", {},
-      html("span", { class: "name" }, names[i]),
+      html("span", { class: "name", title: names[i] }, names[i]),
       html("span", { class: "track", "--zero": -low / span }, bar),
       html("span", { class: "number" }, labels[i]));
   });

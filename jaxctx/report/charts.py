@@ -63,5 +63,5 @@ def largest(values: Float[np.ndarray, "place"], most: int) -> Int[np.ndarray, "k
     return places[np.argsort(-values[places], kind="stable")[:most]]
 
 
-def cut_note(shown: int, total: int, which: str) -> str:
+def cut_note(shown: int, total: int | np.integer, which: str) -> str:
     return f" These are the {shown:,} {which}, of {total:,}." if shown < total else ""

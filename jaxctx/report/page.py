@@ -4,7 +4,7 @@ import base64
 import hashlib
 import io
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib import resources
 from typing import Any
 
@@ -42,7 +42,7 @@ class Section(msgspec.Struct):
     """A card shows one of its charts at a time."""
 
     title: str
-    cards: list[list[Chart]]
+    cards: Sequence[Sequence[Chart]]
 
 
 def render(kind: str, tiles: list[Tile], lists: list[CaseList], sections: list[Section]) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import FuncNorm, LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from jaxctx.boxes.explanation import BoxExplanation
@@ -38,7 +38,9 @@ def precision_recall(
 ) -> Figure:
     """For the class called `name`, or for all together."""
     verdict = BoxVerdict(BoxReview(explanation), truth, metric)
-    scored = {verdict.truth.classes[i]: i for i in np.flatnonzero(verdict.matcher.scored_classes)}
+    scored = {
+        c: i for i, c in enumerate(verdict.truth.classes) if verdict.matcher.scored_classes[i]
+    }
     if name is not None and name not in scored:
         raise InputError(f"The truth has no objects called {name!r}. It has {some_of(scored)}.")
     labels = [*scored.values()] if name is None else [scored[name]]
@@ -114,7 +116,8 @@ def _grid(chart: Grid) -> Figure:
     height = 2.5 + _INCHES_A_ROW * len(chart.rows) + _margin(chart.columns)
     figure = Figure((width, height), layout="compressed")
     axes, reach = figure.add_subplot(), np.abs(values).max(initial=1e-9)
-    shading = axes.imshow(values, _SHADES, vmin=-reach, vmax=reach)
+    roots = (lambda x: np.sign(x) * np.sqrt(np.abs(x))), (lambda x: x * np.abs(x))
+    shading = axes.imshow(values, _SHADES, FuncNorm(roots, -reach, reach))  # so small values show
     figure.colorbar(shading, shrink=0.6).ax.set_ylim(values.min(initial=0), reach)
     axes.set_xticks(range(len(chart.columns)), chart.columns, rotation=90, parse_math=False)
     axes.set_yticks(range(len(chart.rows)), chart.rows, parse_math=False)

@@ -38,7 +38,7 @@ def region_page(explanation: RegionsExplanation) -> str:
     note = "The largest regions that context gave another label, with most confidence."
     lists = [listed("Largest changes", note, _change)]
     tables = [region_charts.cooccurrence(explanation)], region_charts.relations(explanation)
-    sections = [Section("What the model goes by", [[*card] for card in tables])]
+    sections = [Section("What the model goes by", tables)]
     if judged := bool(explanation.confusion().any()):
         note = "Regions where the model is confident and the truth says otherwise, or nothing."
         lists.append(listed("Likely annotation mistakes", note, _doubt))
@@ -46,7 +46,7 @@ def region_page(explanation: RegionsExplanation) -> str:
         lists.append(listed("Made worse", note, _harm))
         confusions = [region_charts.confusion(explanation, before) for before in (False, True)]
         gains = region_charts.gains(explanation)
-        sections.insert(0, Section("Did it help?", [[gains], [*confusions]]))
+        sections.insert(0, Section("Did it help?", [[gains], confusions]))
     return render("regions", _tiles(explanation, judged), lists, sections)
 
 
@@ -113,7 +113,7 @@ def _case(explanation: RegionsExplanation, image: ImageExplanation, chosen: int)
                 "before": rounded(image.shares_before[i]),
                 "after": rounded(image.shares[i]),
             },
-            **_shape(drawn, i, max(height / shape[0], 1)),
+            **_shape(drawn, i, max(0.7 * height / shape[0], 1)),
         }
         for i in order
     ]
