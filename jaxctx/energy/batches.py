@@ -2,14 +2,14 @@
 
 import collections
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import jax
 import numpy as np
 from jaxtyping import Int, PyTree, Shaped
 
 from jaxctx.devices import divisible, spread
-from jaxctx.energy.graph import Example, Graph
+from jaxctx.energy.graph import AnyArray, Example, Graph
 from jaxctx.padding import bucket
 
 
@@ -22,22 +22,20 @@ class Batch:
     targets: Shaped[jax.Array, "graph node label"] | None = None
 
 
-def batch_graphs(graphs: Sequence[Graph], most: int = 64, least_nodes: int = 16) -> list[Batch]:
-    """Batches of `most` graphs, or of fewer large ones. A batch's shape depends on its size alone."""
+def batch_graphs(graphs: Sequence[Graph], most: int = 64, least_nodes: int = 16) -> Iterator[Batch]:
+    """Batches of `most` graphs, or of fewer large ones, in one shape for each padded size."""
     by_size = collections.defaultdict(list)
     for place, graph in enumerate(graphs):
         by_size[len(graph.known)].append(place)
-    by_bucket = collections.defaultdict(list)
+    by_bucket: dict[int, list[int]] = collections.defaultdict(list)
     for size in sorted(by_size):
         by_bucket[bucket(size, least_nodes, steps=1 if size < 512 else 4)] += by_size[size]
-    batches = []
     for nodes, places in by_bucket.items():
         width = divisible(min(most, max(most * 32**2 // nodes**2, 1)))
         for first in range(0, len(places), width):
             members = places[first : first + width]
             stacked = _stack_graphs([graphs[place] for place in members], width, nodes)
-            batches.append(Batch(spread(stacked), np.array(members)))
-    return batches
+            yield Batch(spread(stacked), np.array(members))
 
 
 def batch_examples(examples: Sequence[Example], most: int) -> list[Batch]:
@@ -53,22 +51,23 @@ def batch_examples(examples: Sequence[Example], most: int) -> list[Batch]:
     ]
 
 
-def unbatch(
-    results: Sequence[PyTree], batches: Sequence[Batch], graphs: Sequence[Graph]
-) -> list[PyTree]:
-    """Each graph's own result, in the graphs' order. A result's first axis, if any, is its nodes."""
+def map_batches(work: Callable[[Graph], PyTree], graphs: Sequence[Graph]) -> list[PyTree]:
+    """Each graph's part of `work` on its batch. A result's first axis, if any, is its nodes."""
+    # Tracing one more shape pays only for many graphs.
+    batches = batch_graphs(graphs, least_nodes=16 if len(graphs) > 1000 else 32)
+    results = [(work(batch.graphs), batch.members) for batch in batches]
     found: list[PyTree] = [None] * len(graphs)
-    for result, batch in zip(results, batches, strict=True):
+    for result, members in results:
         leaves, structure = jax.tree.flatten(jax.device_get(result))
-        for row, place in enumerate(batch.members.tolist()):
+        for row, place in enumerate(members.tolist()):
             size = len(graphs[place].known)
             own = [leaf[row, :size] if leaf.ndim > 1 else leaf[row] for leaf in leaves]
-            found[place] = structure.unflatten(own)
+            found[place] = jax.tree.unflatten(structure, own)
     return found
 
 
 def _stack_graphs(graphs: Sequence[Graph], width: int, nodes: int) -> Graph:
-    def stack(arrays: list[np.ndarray], node_axes: int = 1) -> np.ndarray:
+    def stack(arrays: list[AnyArray], node_axes: int = 1) -> np.ndarray:
         return _stack(arrays, width, nodes, node_axes)
 
     leaves = [
@@ -81,8 +80,8 @@ def _stack_graphs(graphs: Sequence[Graph], width: int, nodes: int) -> Graph:
     return jax.tree.unflatten(jax.tree.structure(graphs[0]), leaves)
 
 
-def _stack(arrays: Sequence[np.ndarray], width: int, nodes: int, node_axes: int = 1) -> np.ndarray:
+def _stack(arrays: Sequence[AnyArray], width: int, nodes: int, node_axes: int = 1) -> np.ndarray:
     stacked = np.zeros((width, *[nodes] * node_axes, *arrays[0].shape[node_axes:]), arrays[0].dtype)
     for row, array in enumerate(arrays):
-        stacked[(row, *[slice(len(array))] * node_axes)] = array
+        stacked[row][(slice(len(array)),) * node_axes] = array
     return stacked

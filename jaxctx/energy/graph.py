@@ -1,7 +1,7 @@
 """The nodes to be labelled, and what is known about them."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import numpy as np
@@ -11,6 +11,9 @@ from jaxctx.errors import InputError, some_of
 
 UNKNOWN = -1
 
+AnyArray = Array | np.ndarray
+"""NumPy's on the host, where making JAX's would be slow, and JAX's under `jit`."""
+
 
 class Graph(eqx.Module):
     """Every node is joined to every other. Terms read `nodes` and `edges` by name.
@@ -19,17 +22,17 @@ class Graph(eqx.Module):
     must keep, and -1 elsewhere. `present` is false for padding.
     """
 
-    beliefs: Float[Array | np.ndarray, "node label"]
-    nodes: dict[str, Float[Array | np.ndarray, "node _"]]
-    edges: dict[str, Float[Array | np.ndarray, "node node _"]]
-    known: Int[Array | np.ndarray, "node"]
-    present: Bool[Array | np.ndarray, "node"]
+    beliefs: Float[AnyArray, "node label"]
+    nodes: dict[str, Float[AnyArray, "node _"]]
+    edges: dict[str, Float[AnyArray, "node node _"]]
+    known: Int[AnyArray, "node"]
+    present: Bool[AnyArray, "node"]
 
     def __init__(
         self,
-        beliefs: Float[Array | np.ndarray, "node label"],
-        nodes: Mapping[str, Float[Array | np.ndarray, "node *channel"]] | None = None,
-        edges: Mapping[str, Float[Array | np.ndarray, "node node *channel"]] | None = None,
+        beliefs: Float[AnyArray, "node label"],
+        nodes: Mapping[str, Float[AnyArray, "node *channel"]] | None = None,
+        edges: Mapping[str, Float[AnyArray, "node node *channel"]] | None = None,
     ) -> None:
         size = len(beliefs)
         self.beliefs = _with_channels("beliefs", beliefs, (size,))
@@ -62,7 +65,7 @@ class Example(NamedTuple):
     """A graph to learn from. A row of `targets` adds up to how much its node counts."""
 
     graph: Graph
-    targets: Float[Array | np.ndarray, "node label"]
+    targets: Float[AnyArray, "node label"]
 
     @classmethod
     def labelled(cls, graph: Graph, labels: Int[np.ndarray, "node"]) -> "Example":
@@ -71,15 +74,13 @@ class Example(NamedTuple):
         return cls(graph, (np.asarray(labels)[:, None] == classes).astype(np.float32))
 
 
-def _with_channels(
-    name: str, array: Array | np.ndarray, axes: tuple[int, ...]
-) -> Array | np.ndarray:
+def _with_channels(name: str, array: AnyArray, axes: tuple[int, ...]) -> AnyArray:
     if array.shape[: len(axes)] != axes or array.ndim > len(axes) + 1:
         raise InputError(f"{name!r} has shape {array.shape}, but the graph has {axes[0]} nodes.")
     return (array if array.ndim > len(axes) else array[..., None]).astype(np.float32)
 
 
-def _named(arrays: dict[str, Array], name: str, kind: str) -> Array:
+def _named(arrays: Mapping[str, Any], name: str, kind: str) -> Array:
     if name not in arrays:
         raise InputError(
             f"A term reads the {kind} {name!r}. There are: {some_of(arrays, 99) or 'none'}."

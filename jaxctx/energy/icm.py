@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxctx.energy.batches import batch_graphs, unbatch
+from jaxctx.energy.batches import map_batches
 from jaxctx.energy.graph import UNKNOWN, Graph
 from jaxctx.energy.mean_field import log_marginals
 from jaxctx.energy.model import EnergyModel
@@ -31,13 +31,13 @@ class Icm(Part):
 
 
 class Solution(NamedTuple):
-    """`confidence` is the label's marginal after mean field, else its probability given the rest."""
+    """`confidence` is the label's marginal after mean field, else its chance given the rest."""
 
-    labels: Int[Array, "node"]
-    confidence: Float[Array, "node"]
-    energy: Float[Array, ""]
-    sweeps: Int[Array, ""]
-    converged: Bool[Array, ""]
+    labels: Int[Any, "node"]
+    confidence: Float[Any, "node"]
+    energy: Float[Any, ""]
+    sweeps: Int[Any, ""]
+    converged: Bool[Any, ""]
 
 
 class _State(NamedTuple):
@@ -60,7 +60,7 @@ def icm(model: EnergyModel, graph: Graph, solver: Icm = Icm()) -> Solution:  # n
     else:
         ranking, options = jax.lax.top_k(ranking, solver.candidates)
         unary = jnp.take_along_axis(model.unary(graph), options, 1)
-    free = graph.present & (graph.known == UNKNOWN)
+    free = jnp.logical_and(graph.present, graph.known == UNKNOWN)
 
     def solve_from(start: Int[Array, "node"]) -> Solution:
         state = _descend(model, graph, options, unary, free, start, solver.sweeps)
@@ -77,9 +77,9 @@ def icm(model: EnergyModel, graph: Graph, solver: Icm = Icm()) -> Solution:  # n
     first = ranking.argmax(1)
     if not solver.restarts:
         return solve_from(first)
-    drawn = jax.random.randint(
-        jax.random.key(solver.seed), (solver.restarts, size), 0, options.shape[1]
-    )
+    # With the nodes first, padding does not change what the real ones draw.
+    shape = size, solver.restarts
+    drawn = jax.random.randint(jax.random.key(solver.seed), shape, 0, options.shape[1]).T
     solutions = jax.vmap(solve_from)(jnp.vstack([first, jnp.where(free, drawn, first)]))
     return jax.tree.map(lambda part: part[solutions.energy.argmin()], solutions)
 
@@ -91,8 +91,8 @@ def icm_batch(model: EnergyModel, graphs: Graph, solver: Icm) -> Solution:
 
 def icm_all(model: EnergyModel, graphs: Sequence[Graph], solver: Icm = Icm()) -> list[Solution]:  # noqa: B008
     """`icm` for graphs of any sizes, in batches that are spread over the devices."""
-    batches = batch_graphs(graphs)
-    return unbatch([icm_batch(model, b.graphs, solver) for b in batches], batches, graphs)
+    model = jax.device_put(model)
+    return map_batches(lambda batch: icm_batch(model, batch, solver), graphs)
 
 
 def _descend(

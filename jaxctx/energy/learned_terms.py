@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxctx.energy.graph import Example, Graph
+from jaxctx.energy.graph import AnyArray, Example, Graph
 from jaxctx.energy.terms import AbstractPairTerm, AbstractUnaryTerm, Index, live_edges
 
 _RANK = 32
@@ -16,8 +16,8 @@ _RANK = 32
 class ClassTables(eqx.Module):
     """A class-by-class matrix for each channel. Past 32 classes it has rank 32."""
 
-    rows: Float[Array, "channel label rank"]
-    columns: Float[Array, "label rank"] | None
+    rows: Float[AnyArray, "channel label rank"]
+    columns: Float[AnyArray, "label rank"] | None
 
     @classmethod
     def zeros(cls, channels: int, classes: int) -> "ClassTables":
@@ -25,12 +25,12 @@ class ClassTables(eqx.Module):
         rows = np.zeros((channels, classes, min(classes, _RANK)))
         return cls(rows, basis if classes > _RANK else None)
 
-    def entry(self, a: Index, b: Index) -> Float[Array, "channel"]:
+    def entry(self, a: Index, b: Index) -> Float[AnyArray, "channel"]:
         if self.columns is None:
             return self.rows[:, a, b]
         return (self.rows[:, a] * self.columns[b]).sum(-1)
 
-    def towards(self, edges: Float[Array, "i j channel"], second: Float[Array, "j b"]) -> Array:
+    def towards(self, edges: Float[Array, "i j channel"], second: Float[AnyArray, "j b"]) -> Array:
         """For each `i` and `a`, the sum of `edges[i, j] @ entry(a, b) * second[j, b]`."""
         if self.columns is not None:
             second = _product("jb,bk->jk", second, self.columns)
@@ -53,7 +53,7 @@ class Belief(AbstractUnaryTerm, tag="belief"):
     log: bool = True
 
     def energies(self, table: None, graph: Graph) -> Float[Array, "node label"]:
-        return -(jnp.log(graph.beliefs + 1e-6) if self.log else graph.beliefs)
+        return -(jnp.log(graph.beliefs + 1e-6) if self.log else jnp.asarray(graph.beliefs))
 
 
 class Evidence(AbstractUnaryTerm, tag="evidence"):
@@ -138,5 +138,5 @@ def _tables_for(graph: Graph, edges: str) -> ClassTables:
     return ClassTables.zeros(graph.edge(edges).shape[-1], graph.beliefs.shape[-1])
 
 
-def _product(subscripts: str, *operands: Array) -> Array:
+def _product(subscripts: str, *operands: AnyArray) -> Array:
     return jnp.einsum(subscripts, *operands, precision="highest")

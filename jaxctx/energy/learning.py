@@ -8,7 +8,7 @@ import abc
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -40,7 +40,7 @@ class AbstractLearner(Part):
 
 
 class Gradient(AbstractLearner, tag="gradient"):
-    """Adam on the log loss of the marginals after `mean_field` steps. The folds' models are averaged.
+    """Adam on the log loss of the marginals after `mean_field` steps, averaged over the folds.
 
     `penalty` weighs the squared change of the tables against the loss summed over graphs.
     """
@@ -65,16 +65,16 @@ class Gradient(AbstractLearner, tag="gradient"):
         self, start: EnergyModel, examples: Sequence[Example], batches: Sequence[Batch]
     ) -> EnergyModel:
         total = max(sum(float(example.targets.sum()) for example in examples), 1e-9)
-        scales = np.float32([len(batches) / total, self.penalty / len(examples)])
+        scales = np.array([len(batches) / total, self.penalty / len(examples)], np.float32)
         random = np.random.default_rng(0)
         passes = (random.permutation(len(batches)) for _ in itertools.count())
-        model, state = jax.device_put((start, self._optimiser().init(start)))
+        model, state = jax.device_put((start, self.optimiser().init(start)))
         for place in itertools.islice(itertools.chain.from_iterable(passes), self.steps):
             batch = batches[place]
             model, state = _step(self, model, state, start, batch.graphs, batch.targets, scales)
         return jax.device_get(model)
 
-    def _optimiser(self) -> "optax.GradientTransformation":
+    def optimiser(self) -> Any:
         import optax  # labelling does not need it
 
         return optax.adam(optax.cosine_decay_schedule(self.rate, self.steps))
@@ -94,7 +94,7 @@ class Trial(AbstractLearner, tag="trial"):
 
         @functools.cache
         def score(weights: tuple[float, ...]) -> float:
-            tried = (model.weighted(np.float32(weights)) for model in models)
+            tried = (model.weighted(np.array(weights, np.float32)) for model in models)
             return sum(map(functools.partial(_right, solver=solver), tried, batches))
 
         best = tuple(term.weight for term in terms)
@@ -105,7 +105,9 @@ class Trial(AbstractLearner, tag="trial"):
                 trials = [(*best[:k], best[k] * f, *best[k + 1 :]) for f in (1, *self.factors)]
                 best = max(trials, key=score)
         final = EnergyModel.counted(terms, list(itertools.chain(*folds)))
-        first, *held_out = (model.weighted(np.float32(best)) for model in [final, *models])
+        first, *held_out = (
+            model.weighted(np.array(best, np.float32)) for model in [final, *models]
+        )
         return Learned(first, held_out)
 
 
@@ -141,7 +143,7 @@ def _step(
         for term, table in zip(model.terms, slope.tables, strict=True)
     )
     weights = jnp.where(np.array([term.pinned for term in model.terms]), 0, slope.weights)
-    updates, state = learner._optimiser().update(EnergyModel(model.terms, weights, tables), state)
+    updates, state = learner.optimiser().update(EnergyModel(model.terms, weights, tables), state)
     return jax.tree.map(jnp.add, model, updates), state
 
 

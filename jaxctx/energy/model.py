@@ -33,6 +33,7 @@ class EnergyModel(eqx.Module):
         parts = (w * term.energies(table, graph) for term, w, table in self.each(AbstractUnaryTerm))
         return sum(parts, jnp.zeros(graph.beliefs.shape))
 
+    @jax.jit  # traced once, though a solver calls it in several places
     def pull(
         self, graph: Graph, j: Index, b: Index, options: Int[Array, "node option"]
     ) -> Float[Array, "node option"]:

@@ -61,8 +61,10 @@ class AbstractPairTerm(AbstractTerm):
     ) -> Float[Array, "node option"]:
         """What node `j` with label `b` adds, in both directions, to each other node's options."""
 
+        energy = jax.jit(self.energy)  # traced once for both directions
+
         def both(i: Index, a: Index) -> Float[Array, ""]:
-            return self.energy(table, graph, i, j, a, b) + self.energy(table, graph, j, i, b, a)
+            return energy(table, graph, i, j, a, b) + energy(table, graph, j, i, b, a)
 
         nodes = jnp.arange(len(labels))
         energies = jax.vmap(jax.vmap(both, (None, 0)))(nodes, labels)

@@ -42,16 +42,19 @@ class _File(Struct):
 class CocoImage:
     """`labels` and `outlines` are its annotations', in the file's order."""
 
-    place: str
+    path: Path
+    name: str
     shape: tuple[int, int] | None
     labels: list[str] = dataclasses.field(default_factory=list)
     outlines: list[Raw] = dataclasses.field(default_factory=list)
 
     def __str__(self) -> str:
-        return self.place
+        return f"{self.path}, image {self.name!r}"
 
     def draw(self, values: list[int], outside: int) -> Int[np.ndarray, "height width"]:
-        outlines = [decode_json(bytes(raw), Outline | None, self.place) for raw in self.outlines]
+        outlines = [
+            decode_json(bytes(raw), Outline | None, Path(str(self))) for raw in self.outlines
+        ]
         if not all(outlines):
             raise InputError("an annotation has no `segmentation`. Export masks, not just boxes.")
         shape = self.shape or next((o.size for o in outlines if isinstance(o, RunLengths)), None)
@@ -59,7 +62,7 @@ class CocoImage:
             raise InputError(
                 "the image has no size. List it under `images`, with a height and width."
             )
-        check_size(shape[1], shape[0], self.place)
+        check_size(shape[1], shape[0], self)
         return paint([runs_of(outline, shape) for outline in outlines], values, shape, outside)
 
 
@@ -68,7 +71,7 @@ def read_coco(path: Path) -> tuple[dict[str, CocoImage], list[str]]:
     file = decode_json(read_bytes(path), _File | list[_Annotation], path)
     if isinstance(file, list):  # a model's results
         ids = dict.fromkeys(str(annotation.image_id) for annotation in file)
-        images = {name: CocoImage(f"{path}, image {name!r}", None) for name in ids}
+        images = {name: CocoImage(path, name, None) for name in ids}
         by_number, annotations, names = images, file, {}
     else:
         images, by_number, annotations = {}, {}, file.annotations
@@ -76,7 +79,7 @@ def read_coco(path: Path) -> tuple[dict[str, CocoImage], list[str]]:
             name = stem(image.file_name) or str(image.id)
             if name in images or str(image.id) in by_number:
                 raise InputError(f"{path}: two images have the id {image.id} or the name {name!r}.")
-            entry = CocoImage(f"{path}, image {name!r}", (image.height, image.width))
+            entry = CocoImage(path, name, (image.height, image.width))
             images[name] = by_number[str(image.id)] = entry
         ordered = sorted(file.categories, key=lambda category: str(category.id).zfill(20))
         names = {str(category.id): category.name for category in ordered}

@@ -15,7 +15,7 @@ _VOC_BORDER = [224, 224, 192]
 
 
 def read_mask(path: Path, coding: dict[Colour, int]) -> Int[np.ndarray, "height width"]:
-    """A palette image gives its indices. `coding` serves colour masks, and grey ones if all grey."""
+    """A palette image gives indices. `coding` serves colour masks, and grey ones if all grey."""
     values, palette = _read(path)
     if values.ndim == 3 and not coding:
         if (values != values[..., :1]).any():

@@ -29,7 +29,7 @@ from jaxctx.image_ids import IMAGE_SUFFIXES
 from jaxctx.output import AnyPath, file_in, whole_folder
 from jaxctx.regions.labels import Labelling, Labellings
 from jaxctx.regions.masks import Colour, Masks
-from jaxctx.regions.scenes import Scenes
+from jaxctx.regions.scenes import Scenes, SegmentTable
 from jaxctx.regions.segments import VOID
 from jaxctx.regions.sources import OnDemand, select
 from jaxctx.regions.threads import in_threads
@@ -66,13 +66,9 @@ def read_scenes(
         maps = _chosen(maps, only, f"map of segments in {segments}", respell=images is not None)
         if listed:
             maps = _sized(maps, pixels)
-    tables = [None, None]
-    for place, path in enumerate([scores, features]):
-        if path is not None:
-            from jaxctx.formats.region_tables import read_segment_table  # polars is slow to import
-
-            tables[place] = read_segment_table(Path(path), list(pixels or maps or ()), listed)
-    return Scenes(pixels, maps, *tables, turns)
+    ids = list(pixels or maps or ())
+    own_scores, own_features = (_table(path, ids, listed) for path in (scores, features))
+    return Scenes(pixels, maps, own_scores, own_features, turns)
 
 
 def read_masks(
@@ -82,8 +78,11 @@ def read_masks(
     only: Sequence[str] | None = None,
 ) -> Masks:
     """A folder of mask images or of LabelMe files, or a COCO file. Only images need `classes`."""
-    file = Path(classes) if isinstance(classes, str | os.PathLike) else None
-    listed = read_classes(file) if file else None if classes is None else ClassList(list(classes))
+    listed: ClassList | None
+    if isinstance(classes, str | os.PathLike):
+        names_from, listed = Path(classes), read_classes(Path(classes))
+    else:
+        names_from, listed = Path(path), None if classes is None else ClassList(list(classes))
     if _is_coco(Path(path)):
         drawings, names = read_coco(Path(path))
         listed = listed or ClassList(names)
@@ -99,7 +98,7 @@ def read_masks(
         read = functools.partial(mask_images.read_mask, coding=listed.coding)
         maps = OnDemand(_mask_files(Path(path)), read)
     chosen = _chosen(maps, only, f"mask in {path}")
-    with blaming(file or Path(path)):
+    with blaming(names_from):
         return Masks(listed.names, chosen, listed.colours)
 
 
@@ -138,6 +137,14 @@ def _write_each(
 ) -> None:
     with whole_folder(folder) as scratch:
         list(in_threads(lambda item: write(item, file_in(scratch, f"{name(item)}.png")), items))
+
+
+def _table(path: AnyPath | None, ids: list[str], spare_rows: bool) -> SegmentTable | None:
+    if path is None:
+        return None
+    from jaxctx.formats.region_tables import read_segment_table  # polars is slow to import
+
+    return read_segment_table(Path(path), ids, spare_rows)
 
 
 def _segments(path: Path) -> tuple[OnDemand, bool]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from jaxctx.errors import InputError
+from jaxctx.errors import InputError, some_of
 from jaxctx.formats.table_output import write_sheets
 from jaxctx.formats.tables import Sheet, read_table
 from jaxctx.image_ids import match_ids
@@ -41,8 +41,8 @@ def read_segment_table(path: Path, ids: Sequence[str], spare_rows: bool = False)
     }
     if not rows:
         raise InputError(
-            f"{path}: it has none of the images. Its ids are like {by_image['image'][:3].to_list()}, "
-            f"and theirs like {list(ids[:3])}."
+            f"{path}: it has rows for {some_of(by_image['image'])}, and for none of "
+            f"{some_of(ids)}. Spell the ids as the files are named."
         )
     return SegmentTable(
         rows={name: values[own].astype(np.float32) for name, own in rows.items()},

@@ -64,7 +64,7 @@ def _polygon(corners: list[float], shape: tuple[int, int]) -> Runs:
 
 
 def _unpack(text: str) -> list[int]:
-    """Five bits a character, lowest first. From the fourth, a count is relative to the last but one.
+    """Five bits a character, lowest first. From the fourth on, counts are differences.
 
     pycocotools would read past the end of a damaged string, and needs a whole image a mask.
     """

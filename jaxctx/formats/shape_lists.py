@@ -69,7 +69,7 @@ def read_labelme(path: Path) -> LabelMeImage:
 
 
 def read_listed_segments(path: Path) -> Int[np.ndarray, "height width"] | None:
-    """Segments are numbered from 1 as they are listed. An empty list has no size, and gives None."""
+    """Segments are numbered from 1 as listed. An empty list has no size, and gives None."""
     file = read_json(path, _File | list[_SamMask])
     if isinstance(file, list):
         file = _File(annotations=file)

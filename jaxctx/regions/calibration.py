@@ -57,7 +57,7 @@ class Calibration(eqx.Module):
     def cross_fit(
         cls, scores: Scores, targets: Scores, fold: Int[np.ndarray, "segment"], signed: bool
     ) -> tuple["Calibration", Scores]:
-        """A calibration that reorders classes only if that helps, and its held-out probabilities."""
+        """One that reorders classes only if that helps, and its held-out probabilities."""
         held_out = np.zeros((2, *scores.shape), np.float32)
         for mix in (False, True):
             for own in fold == np.unique(fold)[:, None]:

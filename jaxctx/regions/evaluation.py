@@ -11,7 +11,7 @@ from jaxctx.errors import InputError, some_of
 from jaxctx.groups import Groups, number_groups
 from jaxctx.regions.masks import Masks
 from jaxctx.regions.segments import LEAST_AREA, VOID, given_regions
-from jaxctx.regions.sources import place_of
+from jaxctx.regions.sources import place_of, size_of
 from jaxctx.regions.threads import in_threads
 from jaxctx.tables import Table
 
@@ -116,12 +116,12 @@ def evaluate(
     found, classes = found.select(truth.ids, "prediction"), len(truth.classes)
 
     def compare(name: str) -> list[tuple[np.ndarray, np.ndarray]]:
-        """For regions and for pixels, the cells of the confusion matrix that occur, and how often."""
+        """For regions and for pixels, the confusion matrix's cells that occur, and how often."""
         true, label = truth.mask(name), found.mask(name)
         if true.shape != label.shape:
             raise InputError(
-                f"{place_of(found.maps, name)} is {label.shape[1]} x {label.shape[0]}, but its truth, "
-                f"{place_of(truth.maps, name)}, is {true.shape[1]} x {true.shape[0]}. Give them one size."
+                f"{place_of(found.maps, name)} is {size_of(label.shape)}, but its truth, "
+                f"{place_of(truth.maps, name)}, is {size_of(true.shape)}. Give them one size."
             )
         label = np.where(label == VOID, classes, label)
         regions = given_regions(true, least_area)

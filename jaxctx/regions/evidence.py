@@ -45,7 +45,9 @@ class Opinion(eqx.Module):
 
     def beliefs(self, classifier: AbstractKernelClassifier, values: Looks) -> Scores:
         scores = values if self.machine is None else self.machine(values)
-        return self.calibration(scores) if self.calibration else classifier.memberships(scores)
+        if self.calibration is not None:
+            return self.calibration(scores)
+        return np.asarray(classifier.memberships(scores))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,11 +68,7 @@ class Evidence:
         )
 
     def graph(self, spec: "RegionsSpec") -> Graph:
-        nodes = (
-            {"looks": self.looks}
-            if any(getattr(t, "nodes", "") == "looks" for t in spec.terms)
-            else {}
-        )
+        nodes = {"looks": self.looks}
         if self.around is not None:
             nodes["surroundings"] = np.log((self.around + 1e-6) / (self.beliefs + 1e-6))
         edges = {

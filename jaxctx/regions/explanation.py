@@ -8,9 +8,9 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxctx.energy.batches import batch_graphs, unbatch
+from jaxctx.energy.batches import map_batches
 from jaxctx.energy.graph import Graph
-from jaxctx.energy.icm import icm_batch
+from jaxctx.energy.icm import Solution, icm_batch
 from jaxctx.energy.model import EnergyModel, shares
 from jaxctx.errors import InputError, some_of
 from jaxctx.progress import Progress
@@ -85,15 +85,8 @@ def explain(
     images = []
     for observations, evidence in model.chunks(data, progress, truth=truth):
         graphs = model.graphs_of(evidence)
-        batches = batch_graphs(graphs)
-        solutions = [icm_batch(model.energy, batch.graphs, model.spec.solver) for batch in batches]
-        results = [
-            (s, *both_shares(model.energy, b.graphs, s.labels))
-            for b, s in zip(batches, solutions, strict=True)
-        ]
-        for seen, graph, (solution, now, before) in zip(
-            observations, graphs, unbatch(results, batches, graphs), strict=True
-        ):
+        results = map_batches(lambda batch: _solve_and_split(model, batch), graphs)
+        for seen, graph, (solution, now, before) in zip(observations, graphs, results, strict=True):
             counts = seen.counts
             images.append(
                 ImageExplanation(
@@ -123,6 +116,11 @@ def explain(
     )
 
 
+def _solve_and_split(model: "Labeller", graphs: Graph) -> tuple[Solution, Array, Array]:
+    solution = icm_batch(model.energy, graphs, model.spec.solver)
+    return solution, *both_shares(model.energy, graphs, solution.labels)
+
+
 @jax.jit
 def both_shares(
     model: EnergyModel, graphs: Graph, labels: Int[Array, "graph node"]
@@ -136,7 +134,7 @@ def both_shares(
 def _relations(model: "Labeller") -> dict[str, Float[np.ndarray, "label label"]]:
     pair = Geometry.of(Segments.from_map(np.array([[1, 2]]))), np.zeros((2, 1), np.float32)
     channels = {relation.name: list(relation.relate(*pair)) for relation in model.spec.relations}
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for term, table in zip(model.energy.terms, model.energy.tables, strict=True):
         if hasattr(term, "edges") and (matrices := term.by_class(table)) is not None:
             found |= {

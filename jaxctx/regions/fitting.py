@@ -1,4 +1,4 @@
-"""Fitting a labeller. Context is learned from the beliefs of classifiers that had not seen the image."""
+"""Fitting a labeller. Context is learned on beliefs from classifiers that did not see the image."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -21,7 +21,7 @@ from jaxctx.regions.geometry import Geometry
 from jaxctx.regions.labeller import Labeller
 from jaxctx.regions.masks import Masks
 from jaxctx.regions.observer import Observer, source_of
-from jaxctx.regions.record import FitRecord
+from jaxctx.regions.record import FitRecord, Kind
 from jaxctx.regions.scenes import Scenes
 from jaxctx.regions.segments import shares_of
 from jaxctx.regions.threads import in_threads
@@ -54,13 +54,13 @@ def fit(
     random = np.random.default_rng(np.asarray(jax.random.key_data(key)))
     observer = _observer(spec, data, truth, auto_segments).prepared(data, random)
     images = _observe(observer, data, truth, progress)
-    kind = "auto" if auto_segments else "given" if data.segments is None else "own"
+    kind: Kind = "auto" if auto_segments else "given" if data.segments is None else "own"
     group = number_groups([image.id for image in images], groups)
     if len(set(group)) < 2:
         raise InputError(
-            f"Only {len(images)} image(s) in {len(set(group))} group(s) have a labelled segment, and "
-            "fitting holds some out. Give at least 2: cut a large image into tiles, or, if the "
-            f"regions are under {spec.least_area} pixels, lower `least_area` in the spec."
+            f"Only {len(images)} image(s) in {len(set(group))} group(s) have a labelled segment, "
+            "and fitting holds some out. Give at least 2: cut a large image into tiles, or, if "
+            f"the regions are under {spec.least_area} pixels, lower `least_area` in the spec."
         )
     sizes = [len(image.geometry) for image in images]
     fold = deal_folds(group, min(spec.folds, group.max() + 1))
@@ -173,7 +173,7 @@ def _examples(
     for k in range(fold.max() + 1):
         tiles = [
             (image, members)
-            for image in np.flatnonzero(fold == k)
+            for image in np.flatnonzero(fold == k).tolist()
             for members in evidence[image].geometry.tiles(_MOST_NODES_A_GRAPH)
             if targets[first[image] + members].any()
         ]
@@ -188,7 +188,7 @@ def _examples(
 
 def _weakened(model: EnergyModel, strength: float) -> EnergyModel:
     """At strength 0, only the segments' own beliefs count."""
-    alone = np.float32([isinstance(term, Belief) for term in model.terms])
+    alone = np.array([isinstance(term, Belief) for term in model.terms], np.float32)
     return model.weighted(strength * np.asarray(model.weights) + (1 - strength) * alone)
 
 

@@ -1,6 +1,7 @@
 """Where segments lie and how they meet. It is kept sparse until a pair table is asked for."""
 
 import dataclasses
+import math
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -88,7 +89,7 @@ class Geometry:
                 squared[i, :i] = np.minimum.reduceat(apart.min(0), ends[:i])
         squared += squared.T
         squared[*self.touching] = 1
-        return np.sqrt(squared) / np.float32(np.hypot(*self.shape))
+        return np.sqrt(squared) / np.float32(math.hypot(*self.shape))
 
 
 def borders(index: Int[np.ndarray, "height width"]) -> tuple[Int[np.ndarray, "side"], ...]:

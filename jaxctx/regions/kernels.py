@@ -99,7 +99,7 @@ class AbstractKernelClassifier(Part, kw_only=True):
                 shuffled, (min(most, bucket(len(shuffled), 32, 4)), features.shape[1])
             )
             return landmarks, *train(
-                self, *stacked, landmarks, np.float32(width), np.float32(strengths)
+                self, *stacked, landmarks, np.float32(width), np.array(strengths, np.float32)
             )
 
         choices = list(itertools.product(self.widths, self.strengths))
@@ -156,7 +156,9 @@ def train(
 
 
 def _kernel(
-    first: Float[Array, "row dim"], second: Float[Array, "column dim"], width: Float[Array, ""]
+    first: Float[Array, "row dim"],
+    second: Float[Array | np.ndarray, "column dim"],
+    width: Float[Array | np.ndarray, ""],
 ) -> Float[Array, "row column"]:
     squared = (first**2).sum(1)[:, None] + (second**2).sum(1) - 2 * dot(first, second.T)
     return jnp.exp(-jnp.maximum(squared, 0) * (_SPREAD / width) ** 2 / 2)

@@ -66,7 +66,7 @@ class Labeller(AbstractModel):
                 yield Labelling(seen.id, seen.segments, *own)
 
     def graphs(self, data: Scenes) -> dict[str, Graph]:
-        """Each image as a graph for `self.energy`, with nodes in the order of the segments' numbers."""
+        """Each image as a graph for `self.energy`. Nodes go in the order of segment numbers."""
         chunks = (self.graphs_of(evidence) for _, evidence in self.chunks(data, silent))
         return dict(zip(data.ids, (graph for chunk in chunks for graph in chunk), strict=True))
 
@@ -83,7 +83,7 @@ class Labeller(AbstractModel):
         if (machine := self.appearance.own.machine) is None:
             note = ""
         else:
-            note = f"The classifier has width {machine.width:.3g} and cost or penalty {machine.strength:.3g}."
+            note = f"Kernel width {machine.width:.3g}; cost or penalty {machine.strength:.3g}."
         tables = self.record.tables(self.classes, self.observer.source)
         return [*tables, Table("Energy", ("Term", "Weight"), weights, note)]
 

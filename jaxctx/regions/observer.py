@@ -57,8 +57,8 @@ class Observer(eqx.Module):
         sample = random.permutation(data.ids)[:_PICTURES_FOR_WORDS].tolist()
 
         def prepare(job: tuple[AbstractDescriptor, np.random.Generator]) -> PyTree:
-            pictures = (self._picture(data.image(name))[0] for name in sample)
-            return job[0].prepare(pictures, job[1])
+            images = (image for image in map(data.image, sample) if image is not None)
+            return job[0].prepare((self._picture(image)[0] for image in images), job[1])
 
         jobs = zip(self.descriptors, random.spawn(len(self.descriptors)), strict=True)
         return dataclasses.replace(self, learned=tuple(in_threads(prepare, jobs)))
@@ -71,48 +71,57 @@ class Observer(eqx.Module):
         columns = [] if table is None else table.for_columns(self.columns, wanted)
 
         def observe(name: str) -> Observation:
-            image, segments = data.image(name), data.own_segments(name)
-            shape = segments.index.shape if image is None else image.shape[:2]  # type: ignore[union-attr]
-            picture, working = self._picture(image) if self.descriptors else (None, Turn())
-            mask, turn = None, Turn()
-            if masks is not None:
-                mask = masks.mask(name)
-                with blaming(masks.maps, name):
-                    mask = data.turn_to_fit(name, mask.shape, shape).apply(mask)
-            if segments is not None:
-                with blaming(data.segments, name):
-                    turn = data.turn_to_fit(name, segments.index.shape, shape)
-            elif self.segmenter is not None:
-                size = shape[::-1] if working.transpose else shape
-                segments = self.segmenter.segment(picture).resized(*size).mapped(working.undo)
-            else:
-                with blaming(masks.maps, name):
-                    segments = given_regions(mask, self.least_area)
-            upright = segments if turn == Turn() else segments.mapped(turn.apply)
-            seen = upright if working == Turn() else upright.mapped(working.apply)
+            image = data.image(name)
+            segments, turn, mask = self._align(data, masks, name, image)
+            upright = segments.mapped(turn.apply)
             if table is None:
-                blocks = self._describe(picture, seen)
+                assert image is not None
+                picture, working = self._picture(image)
+                seen = upright.mapped(working.apply)
+                small, pairs = (
+                    seen.resized(*picture.shape),
+                    zip(self.descriptors, self.learned, strict=True),
+                )
+                blocks = [d.describe(picture, small, own).astype(np.float32) for d, own in pairs]
             else:
-                blocks = [table.for_segments(name, segments, columns)]
-            counts = None if masks is None else upright.class_counts(mask, len(masks.classes))
+                seen, blocks = upright, [table.for_segments(name, segments, columns)]
+            counts = (
+                None
+                if masks is None or mask is None
+                else upright.class_counts(mask, len(masks.classes))
+            )
             return Observation(name, segments, turn, Geometry.of(seen), blocks, counts)
 
         return observe
+
+    def _align(
+        self, data: Scenes, masks: Masks | None, name: str, image: np.ndarray | None
+    ) -> tuple[Segments, Turn, Int[np.ndarray, "height width"] | None]:
+        """The segments, the turn that lays them on the upright image, and the upright truth."""
+        segments, mask = data.own_segments(name), None
+        if self.segmenter is not None and image is not None:
+            picture, working = self._picture(image)
+            size = working.apply(image).shape[:2]
+            segments = self.segmenter.segment(picture).resized(*size).mapped(working.undo)
+        shape = image.shape[:2] if image is not None else segments.index.shape  # type: ignore[union-attr]
+        if masks is not None:
+            with blaming(masks.maps, name):
+                mask = masks.mask(name)
+                mask = data.turn_to_fit(name, mask.shape, shape).apply(mask)
+                segments = given_regions(mask, self.least_area) if segments is None else segments
+        assert segments is not None
+        with blaming(data.segments, name):
+            return segments, data.turn_to_fit(name, segments.index.shape, shape), mask
 
     def _picture(self, image: UInt8[np.ndarray, "height width 3"]) -> tuple[Picture, Turn]:
         turn = Turn() if self.upright else canonical_turn(image)
         return Picture.within(turn.apply(image), self.longest_side), turn
 
-    def _describe(self, picture: Picture, segments: Segments) -> list[np.ndarray]:
-        small = segments.resized(*picture.shape)
-        pairs = zip(self.descriptors, self.learned, strict=True)
-        return [d.describe(picture, small, learned).astype(np.float32) for d, learned in pairs]
-
     def _check(self, data: Scenes, truth: Masks | None) -> None:
         if (source := source_of(data)) != self.source:
             raise InputError(
-                f"The model was fitted on {_OPTIONS[self.source]}, and is given {_OPTIONS[source]}. "
-                "Give it the same, or fit a model on this."
+                f"The model was fitted on {_OPTIONS[self.source]}, and is given "
+                f"{_OPTIONS[source]}. Give it the same, or fit a model on this."
             )
         if source == "images" and data.images is None:
             raise InputError("The model describes segments by their pixels. Pass --images.")

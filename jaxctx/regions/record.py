@@ -88,9 +88,9 @@ class FitRecord(eqx.Module):
                 self.stages, self.accuracy, gains, strict=True
             )
         ]
-        note = {0: "Context did not clearly help, so the model leaves it out.", 1: ""}.get(
-            self.strength, f"Context did best at {self.strength:.0%} of its learned strength."
-        )
+        note = f"Context did best at {self.strength:.0%} of its learned strength."
+        if self.strength in (0, 1):
+            note = "" if self.strength else "Context did not clearly help, so it is left out."
         columns = ("After", "Segments right", "Gain", "Pixels right", "Gain")
         return [
             Table("Fitted on", rows=facts),

@@ -21,7 +21,7 @@ class Scaling(eqx.Module):
     def fit(
         cls, blocks: Sequence[Float[np.ndarray, "segment _"]], one_unit: Sequence[bool]
     ) -> "Scaling":
-        """Each block gets the same variance in all. Without `one_unit`, so does each of its columns."""
+        """Every block gets the same total variance. Without `one_unit`, so do its columns."""
         scales = []
         for block, shared in zip(blocks, one_unit, strict=True):
             spread = block.std(0, dtype=float)
@@ -29,8 +29,8 @@ class Scaling(eqx.Module):
             scale = varies / (1 if shared else np.where(varies, spread, 1))
             scales.append(scale / max(np.linalg.norm(scale * spread), 1e-30))
         used = max(sum(scale.any() for scale in scales), 1)
-        mean = np.concatenate([block.mean(0, dtype=float) for block in blocks])
-        plain = cls(np.float32(mean), np.float32(np.concatenate(scales) / np.sqrt(2 * used)), None)
+        mean = np.concatenate([block.mean(0, dtype=float) for block in blocks], dtype=np.float32)
+        plain = cls(mean, np.concatenate(scales, dtype=np.float32) / (2 * used) ** 0.5, None)
         if len(mean) <= _MOST_DIMENSIONS:
             return plain
         rows = plain(np.hstack([block[:: len(block) // _MOST_ROWS + 1] for block in blocks]))

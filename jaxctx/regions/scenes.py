@@ -8,7 +8,7 @@ from jaxtyping import Float, Int, UInt8
 
 from jaxctx.errors import InputError, some_of
 from jaxctx.regions.segments import Segments
-from jaxctx.regions.sources import blaming, place_of, select
+from jaxctx.regions.sources import blaming, place_of, select, size_of
 from jaxctx.regions.turns import Turn
 
 MAX_FEATURES = 8192
@@ -122,14 +122,10 @@ class Scenes:
             return None
         with blaming(self.images, name):
             image = np.asarray(self.images[name])
-            if (
-                image.dtype != np.uint8
-                or image.shape[2:] not in [(), (3,), (4,)]
-                or image.ndim < 2
-                or not image.size
-            ):
+            layered = image.ndim == 2 or image.shape[2:] in [(3,), (4,)]
+            if image.dtype != np.uint8 or not layered or not image.size:
                 raise InputError(
-                    f"an image is uint8 of shape (height, width, 3), not {image.dtype} {image.shape}."
+                    f"it must be uint8 (height, width, 3), not {image.dtype} {image.shape}."
                 )
         return np.dstack([image] * 3) if image.ndim == 2 else image[..., :3]
 
@@ -147,8 +143,7 @@ class Scenes:
             return self.turns[name]
         other = place_of(self.segments if self.images is None else self.images, name)
         raise InputError(
-            f"it is {drawn[1]} x {drawn[0]}, but {other} is {shape[1]} x {shape[0]}. "
-            "Give them one size."
+            f"it is {size_of(drawn)}, but {other} is {size_of(shape)}. Give them one size."
         )
 
 

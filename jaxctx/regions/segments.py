@@ -103,7 +103,8 @@ class Segments:
     def box_cells(self, parts: int) -> Int[np.ndarray, "height width"]:
         """Each pixel's cell, row by row, in a grid of `parts` x `parts` over its segment's box."""
         cell = np.zeros(self.index.shape, np.int32)
-        for axis, place in enumerate(np.indices(self.index.shape, np.int32, sparse=True)):
+        places: tuple[np.ndarray, ...] = np.indices(self.index.shape, np.int32, sparse=True)
+        for axis, place in enumerate(places):
             low, high = self.bounds[:, axis::2].T.astype(np.int32)
             within = parts * (place - self.paint(low)) // self.paint((high - low).clip(1), 1)
             cell = cell * parts + within.clip(0, parts - 1)
@@ -123,7 +124,10 @@ class Segments:
 
     def mapped(self, turn: Callable[[np.ndarray], np.ndarray]) -> "Segments":
         """The same segments, turned or flipped."""
-        return Segments(np.ascontiguousarray(turn(self.index)), self.numbers)
+        index = turn(self.index)
+        if index.strides == self.index.strides and index.shape == self.index.shape:
+            return self
+        return Segments(np.ascontiguousarray(index), self.numbers)
 
     def resized(self, height: int, width: int) -> "Segments":
         """The same segments on another grid. One that would vanish is given a pixel."""

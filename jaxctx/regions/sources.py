@@ -39,8 +39,8 @@ def select(
     places = match_ids(ids, list(map(str, keys)))
     if missing := [name for name, place in zip(ids, places, strict=True) if place < 0]:
         raise InputError(
-            f"There is no {what} for {some_of(missing)}. There is one for {some_of(keys) or 'none'}. "
-            "Add what is missing, or pass --only with the ids to use."
+            f"There is no {what} for {some_of(missing)}. There is one for "
+            f"{some_of(keys) or 'none'}. Add what is missing, or pass --only with the ids to use."
         )
     sources = values.sources if isinstance(values, OnDemand) else values
     chosen = {
@@ -55,10 +55,14 @@ def place_of(values: Mapping[str, Any] | None, name: str) -> str:
     return str(values.sources[name]) if isinstance(values, OnDemand) else f"image {name!r}"
 
 
+def size_of(shape: tuple[int, ...]) -> str:
+    return f"{shape[1]} x {shape[0]}"
+
+
 @contextlib.contextmanager
 def blaming(values: Mapping[str, Any] | None, name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
         place = place_of(values, name)
-        raise InputError(f"{place}: {str(error).removeprefix(f'{place}: ')}") from None
+        raise InputError(error if str(error).startswith(place) else f"{place}: {error}") from None

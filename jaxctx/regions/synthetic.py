@@ -44,7 +44,7 @@ def _landscape(
     labels = [_SKY, hill, _ROAD, ground]
     rows, columns = np.indices((_HEIGHT, _WIDTH))
     wave = 3 * np.sin(columns / random.uniform(15, 40) + random.uniform(0, 6))
-    piece = np.digitize(rows + wave, [38, 60, 86] + random.uniform(-4, 4, 3)).astype(np.uint8)
+    piece = np.digitize(rows + wave, random.uniform([34, 56, 82], [42, 64, 90])).astype(np.uint8)
     for thing, row in [(bird, 16), (vehicle, 105)]:
         for slot in np.flatnonzero(random.random(3) < 0.5):
             centre = round((slot + random.uniform(0.35, 0.65)) * _WIDTH / 3), row

@@ -34,10 +34,10 @@ class AbstractWords(AbstractDescriptor):
     def prepare(
         self, pictures: Iterable[Picture], random: np.random.Generator
     ) -> Float[np.ndarray, "word dim"]:
-        grids = (self.local(picture) for picture in pictures)
-        points = np.vstack(
-            [random.choice(grid.reshape(-1, grid.shape[-1]), _SAMPLES_A_PICTURE) for grid in grids]
-        )
+        drawn: list[np.ndarray] = []
+        for grid in map(self.local, pictures):
+            drawn.append(random.choice(grid.reshape(-1, grid.shape[-1]), _SAMPLES_A_PICTURE))
+        points = np.vstack(drawn)
         return k_means(points, random.choice(points, self.words, replace=len(points) < self.words))
 
     def describe(
@@ -61,7 +61,7 @@ class SiftWords(AbstractWords, tag="sift-words"):
         smooth = cv2.GaussianBlur(picture.grey.astype(np.float32), (0, 0), self.cell / 6)
         strength, angle = gradient(smooth)
         position = angle * np.float32(4 / np.pi)
-        tent = np.float32(1 - abs(np.arange(1 - self.cell, self.cell)) / self.cell) / self.cell
+        tent = (self.cell - abs(np.arange(1 - self.cell, self.cell))) / self.cell**2
         planes = []
         for direction in range(8):
             closeness = abs(abs(position - direction) - 4) - 3  # 1 less the distance round a turn
@@ -78,12 +78,11 @@ class PatchWords(AbstractWords, tag="patch-words"):
     cell: Pixels = 1
 
     def local(self, picture: Picture) -> Float[np.ndarray, "row column 75"]:
-        lab = cv2.GaussianBlur(picture.lab * np.float32([1, 2, 2]), (0, 0), self.cell / 2)
+        centred = (picture.lab - np.float32(128)) * np.array([1, 2, 2], np.float32)
+        lab = cv2.GaussianBlur(centred, (0, 0), self.cell / 2)
         # Taking most of the local mean away leaves texture, with a hint of its colour.
         detail = lab - cv2.blur(lab, (4 * self.cell + 1,) * 2)
-        patches = _windows(
-            detail + (lab - np.float32([128, 256, 256])) * 0.15, 5, self.cell, self.step
-        )
+        patches = _windows(detail + 0.15 * lab, 5, self.cell, self.step)
         return patches / np.sqrt(np.einsum("ijk,ijk->ij", patches, patches) + 25 * 100)[..., None]
 
 
