@@ -17,7 +17,7 @@ from jaxctx.padding import pad
 GABOR = gabor_filters(SIDE, (8, 8, 4))
 CYCLES = scipy.fft.fftfreq(SIDE + 10) * (SIDE + 10)
 BLUR = np.float32(0.5 ** ((CYCLES[:, None] ** 2 + CYCLES[: SIDE // 2 + 6] ** 2) / 16))
-SCIPY_BATCH = 1  # its quickest
+SCIPY_BATCH = 2  # larger batches are slower
 
 
 def scipy_gist(images):

@@ -22,8 +22,7 @@ def gist(
     `orientations` is the number of directions at each scale, from fine to coarse.
     """
     side = len(image)
-    planes = jnp.log(1 + image.astype(jnp.float32).transpose(2, 0, 1))
-    spectra = jnp.fft.fft2(_even_contrast(planes))
+    spectra = jnp.fft.fft2(_even_contrast(image))
 
     def band_sums(gain: Float[Array, "y x"]) -> Float[Array, "3 block x"]:
         response = jnp.fft.ifft2(spectra * gain)
@@ -48,11 +47,12 @@ def gabor_filters(side: int, orientations: tuple[int, ...]) -> Float[np.ndarray,
     return np.array(filters, np.float32)
 
 
-def _even_contrast(planes: Float[Array, "3 side side"]) -> Float[Array, "3 side side"]:
-    """Take away the local mean, and divide by the local contrast."""
-    padded = jnp.pad(planes, ((0, 0), (_MARGIN, _MARGIN), (_MARGIN, _MARGIN)), "symmetric")
+def _even_contrast(image: Shaped[Array, "side side 3"]) -> Float[Array, "3 side side"]:
+    """The logarithm of each colour, less its local mean, over the local contrast."""
+    mirrored = np.pad(np.arange(len(image)), _MARGIN, "symmetric")
+    padded = jnp.log(1 + image[mirrored][:, mirrored].astype(jnp.float32).transpose(2, 0, 1))
     detail = padded - _blurred(padded)
-    contrast = jnp.sqrt(jnp.abs(_blurred(detail.mean(0) ** 2)))
+    contrast = jnp.sqrt(jnp.abs(_blurred((sum(detail) / 3) ** 2)))
     return (detail / (0.2 + contrast))[:, _MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
 
 

@@ -8,7 +8,6 @@ from jaxtyping import Float, Int
 from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.explanation import BoxExplanation
 from jaxctx.boxes.matching import IGNORED, TRUE
-from jaxctx.boxes.scoring import evaluate
 from jaxctx.boxes.thresholds import IOU
 from jaxctx.report.box_review import BoxReview, BoxVerdict
 from jaxctx.report.charts import (
@@ -94,10 +93,8 @@ def strongest_pairs(grid: Grid) -> Bars:
 
 
 def gains(verdict: BoxVerdict) -> Bars:
-    result = verdict.evaluation
-    assert result.before is not None
-    names, after = [*result.per_class], np.array([*result.per_class.values()])
-    before = np.array([result.before.per_class[name] for name in names])
+    names = [*verdict.results[0].per_class]
+    before, after = (np.array([*result.per_class.values()]) for result in verdict.results)
     gain = after - before
     kept = np.argsort(-np.abs(gain), kind="stable")[:MOST_CLASSES]
     kept = kept[np.argsort(-gain[kept], kind="stable")]
@@ -153,10 +150,7 @@ def calibration(verdict: BoxVerdict) -> Curves:
 
 
 def source_scores(verdict: BoxVerdict, sources: Mapping[str, Detections]) -> Bars:
-    result = verdict.evaluation
-    assert result.before is not None
-    scores = [evaluate(found, verdict.truth, metric=result.metric).ap for found in sources.values()]
-    scores += [result.before.ap, result.ap]
+    scores = [result.ap for result in (*map(verdict.evaluate, sources.values()), *verdict.results)]
     return Bars(
         "The sources, alone and fused",
         f"{verdict.matcher.metric.title}. A source alone is scored on the classes it looks for.",

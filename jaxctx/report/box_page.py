@@ -76,11 +76,11 @@ def _tiles(review: BoxReview, verdict: BoxVerdict | None) -> list[Tile]:
     ]
     if verdict is None:
         return tiles
-    result = verdict.evaluation
-    assert result.before is not None
-    sure = "95% interval {:+.1f} to {:+.1f}".format(*result.interval) if result.interval else ""
+    before, after = (result.ap for result in verdict.results)
+    interval = verdict.interval()
+    sure = "95% interval {:+.1f} to {:+.1f}".format(*interval) if interval else ""
     return [
-        Tile("Mean AP", f"{result.before.ap:.1f} → {result.ap:.1f}", verdict.matcher.metric.title),
-        Tile("Gain over merging alone" if merged else "Gain", f"{result.gain:+.1f}", sure),
+        Tile("Mean AP", f"{before:.1f} → {after:.1f}", verdict.matcher.metric.title),
+        Tile("Gain over merging alone" if merged else "Gain", f"{after - before:+.1f}", sure),
         *tiles,
     ]

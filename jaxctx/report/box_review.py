@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxctx.boxes.alignment import align_sources
+from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.explanation import BoxExplanation
 from jaxctx.boxes.linear import sigmoid
 from jaxctx.boxes.matching import FALSE, TRUE, Matcher
@@ -16,6 +17,7 @@ from jaxctx.boxes.truth import Truth
 from jaxctx.report.charts import largest
 
 _LEAST_CHANGE, _CONFIDENT, _APART = 0.01, 0.25, 0.1
+_MOST_OBJECTS_TO_RESAMPLE = 40_000
 
 
 @final
@@ -56,10 +58,20 @@ class BoxVerdict:
             when: self.matcher.outcomes(score, [IOU])[0] for when, score in self.scores.items()
         }
 
+    def evaluate(self, found: Detections) -> Evaluation:
+        return evaluate(found, self.truth, metric=self.matcher.metric.name)
+
     @functools.cached_property
-    def evaluation(self) -> Evaluation:
+    def results(self) -> tuple[Evaluation, Evaluation]:
+        """Before and after."""
+        return self.evaluate(self.before), self.evaluate(self.after)
+
+    def interval(self) -> tuple[float, float] | None:
+        """For the gain, unless there are so many objects that it is both narrow and slow."""
+        if len(self.truth) > _MOST_OBJECTS_TO_RESAMPLE:
+            return None
         metric = self.matcher.metric.name
-        return evaluate(self.after, self.truth, against=self.before, metric=metric)
+        return evaluate(self.after, self.truth, against=self.before, metric=metric).interval
 
     @functools.cached_property
     def rankings(self) -> dict[str, tuple[Int[np.ndarray, "box"], Int[np.ndarray, "box"]]]:
