@@ -48,3 +48,11 @@ def test_classifying_sets_finds_the_fraud(run):
 def test_a_model_inside_jit_uses_context(run, with_demo):
     monitor, sail = numbers(r"monitor: 0.60 -> (\S+)\nsail: 0.60 -> (\S+)", run("inside_jit.py"))
     assert monitor > 2 * sail
+
+
+def test_a_custom_energy_term_helps_and_its_samples_obey_the_condition(run):
+    printed = run("custom_energy_term.py")
+    alone, together = numbers(r"right: (\d+)% alone, (\d+)% in context", printed)
+    assert together > alone + 5
+    buildings = re.findall(r"a plausible building: (.*)", printed)
+    assert [floors.split()[3] for floors in buildings] == ["office"] * 3
