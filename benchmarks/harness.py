@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 RIVALS = Path(__file__).parent / "rivals"
+sys.path.append(str(RIVALS))
 
 
 class Run(NamedTuple):
@@ -60,3 +61,12 @@ def print_table(title: str, columns: list[str], rows: list[list[object]]) -> Non
     for row in [columns, ["---"] * len(columns), *rows]:
         cells = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row)
         print("|", " | ".join(cells), "|", flush=True)
+
+
+def run_sections(*sections) -> None:
+    """Run the functions that the command line names, or else all of them."""
+    by_name = {section.__name__: section for section in sections}
+    if unknown := set(sys.argv[1:]) - set(by_name):
+        sys.exit(f"There is no section {unknown.pop()}. Choose from: {', '.join(by_name)}.")
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()

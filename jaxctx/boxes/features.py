@@ -83,6 +83,8 @@ class Rank(AbstractFeatures, tag="rank"):
             "best of class": crowd["class_top"],
             "lead in class": jnp.log(chance / (crowd["class_top"] + 1e-4)),
             "lead in image": jnp.log(chance / (crowd["top"] + TINY)),
+            "raw score": view.box.score,
+            "best in image": crowd["top"],
             "weakest in image": crowd["floor"],
         }
 
@@ -174,6 +176,7 @@ def _rivalry(box: Boxes, other: Boxes) -> tuple[Columns, Columns, dict[str, list
         "other class at IoU 0.6": foreign * (iou > 0.6),
         "other class around": foreign * (inside > 0.7),
         "other class within": foreign * (holds > 0.7),
+        "other class at IoU 0.9": foreign * (iou > 0.9),
         "IoU with other class": iou * (foreign > 0),
         "IoU with stronger kin": iou * stronger,
         "inside stronger kin": inside * stronger,
@@ -185,6 +188,8 @@ def _rivalry(box: Boxes, other: Boxes) -> tuple[Columns, Columns, dict[str, list
     }
     sums = {
         "kin overlapping": kin * iou / own,
+        "any in the same place": jnp.sqrt(chance / own + 1e-30) * iou**8,
+        "kin count overlapping": same * iou**2,
         "any overlapping": chance * iou**2 / own,
         "other class overlapping": foreign * iou,
         "weaker kin overlapping": below * iou / own,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import Int, PRNGKeyArray, PyTree
+from jaxtyping import Float, Int, PRNGKeyArray, PyTree
 
 from jaxctx.boxes.features import Training
 from jaxctx.boxes.neighbours import AbstractNeighbours
@@ -19,6 +19,7 @@ from jaxctx.setboost.items import Examples, Items
 from jaxctx.setboost.training import Member, train
 
 _CLASSES_AT_ONCE = 4
+_FEW_HITS = 20  # a class with fewer is too noisy to weigh any higher
 
 
 class _Subject(eqx.Module):
@@ -47,9 +48,10 @@ def fit_voter(
     size = bucket(max(map(len, models)), 256, 2)
     boosting = spec.boosting.sized_for(training.target.sum() / max(len(np.unique(label)), 1))
     learners = [context.learner for context in spec.contexts]
+    balanced = training.weight * _class_weights(training, spec.class_balance)[label]
 
     def members_for(rows: Int[np.ndarray, "row"]) -> list[Member]:
-        weight = pad(training.weight[rows], size)
+        weight = pad(balanced[rows], size)
         rows = pad(rows, size, rows[0])
         view = training.view.take(rows)
         row_fold = fold[view.image]
@@ -85,6 +87,12 @@ def fit_voter(
 
     whole = Voter(spec, _learn(spec, training, training.images), assemble(slice(None)))
     return whole, [Voter(spec, learned[k], assemble(slice(k, k + 1))) for k in range(members)]
+
+
+def _class_weights(training: Training, balance: float) -> Float[np.ndarray, "class"]:
+    hits = np.bincount(training.view.box.label, training.target * training.weight)
+    weights = (hits + _FEW_HITS) ** -balance
+    return weights / np.average(weights, weights=hits + 1e-9)
 
 
 def _learn(spec: VoterSpec, training: Training, images: np.ndarray) -> PyTree:

@@ -12,7 +12,7 @@ from jaxctx.boxes.features import AbstractFeatures, Columns, Training
 from jaxctx.boxes.neighbours import AbstractNeighbours
 from jaxctx.boxes.views import View
 from jaxctx.errors import InputError
-from jaxctx.parts import Count, Natural, Part
+from jaxctx.parts import Count, Natural, Part, Share
 from jaxctx.setboost.boosting import Boosting
 from jaxctx.setboost.ensemble import Ensemble
 from jaxctx.setboost.items import Items
@@ -58,6 +58,7 @@ class VoterSpec(Part):
     boosting: Boosting = Boosting()
     per_class: bool = False  # a model for each class, and not one for all
     residual: bool = True  # start from the calibrated score, and not from 0
+    class_balance: Share = 0.0  # 1 gives each class the same weight, as mean AP does
     most_sets: Count = 200_000  # to learn from, for each model
 
     def describe(

@@ -36,8 +36,8 @@ class Trees(AbstractLearner, tag="trees"):
     softness: Share = 0.25  # the share of a feature's values in a gate's band; 0 is a hard tree
     refine_gates: bool = True
     features: Count = 32  # drawn anew for each tree
-    bins: Annotated[int, msgspec.Meta(ge=2, le=128)] = 16
-    smoothing: NonNegative = 1e-3  # a share of the curvature, added to each node's when it is split
+    bins: Annotated[int, msgspec.Meta(ge=2, le=128)] = 8
+    smoothing: NonNegative = 4e-3  # a share of the curvature, added to each node's when it is split
 
     def survey(self, items: Items) -> Float[Array, "feature quantile"]:
         return histograms.quantiles(items)

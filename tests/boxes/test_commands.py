@@ -74,13 +74,18 @@ def test_bad_input_exits_2_and_writes_nothing(folder, command, words, cause):
     assert {path: path.read_bytes() for path in folder.iterdir() if path.is_file()} == before
 
 
+def assert_alike(scores, expected):
+    """Rounding can tip a near tie between two splits, and from there on the trees differ."""
+    assert abs(scores - expected).mean() < 0.01
+
+
 def test_several_devices_agree_with_one(folder, command):
-    env = ON_CPU | {"JAX_NUM_CPU_DEVICES": "3"}
+    env, expected = ON_CPU | {"JAX_NUM_CPU_DEVICES": "3"}, scores_of(folder / "better.json")
+    command(*rescoring("model", "sharded.json"), cwd=folder, env=env)
+    np.testing.assert_allclose(scores_of(folder / "sharded.json"), expected, atol=1e-5)
     command(*FIT, "-o", "sharded", cwd=folder, env=env)
-    command(*rescoring("sharded", "sharded.json"), cwd=folder, env=env)
-    np.testing.assert_allclose(
-        scores_of(folder / "sharded.json"), scores_of(folder / "better.json"), atol=1e-3
-    )
+    command(*rescoring("sharded", "refitted.json"), cwd=folder, env=env)
+    assert_alike(scores_of(folder / "refitted.json"), expected)
 
 
 def test_two_processes_agree_with_one(folder, command):
@@ -101,4 +106,5 @@ def test_two_processes_agree_with_one(folder, command):
     expected = rows_of(folder / "better.json")
     for i in range(2):
         own = [row["score"] for row in expected if (row["image_id"] - 1) % 2 == i]
-        np.testing.assert_allclose(scores_of(folder / f"part{i}.json"), own, atol=1e-3)
+        assert_alike(scores_of(folder / f"part{i}.json"), own)
+    assert jaxctx.load(folder / "pooled").fitted_on.images == 240
