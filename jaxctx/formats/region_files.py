@@ -77,7 +77,7 @@ def read_masks(
     *,
     only: Sequence[str] | None = None,
 ) -> Masks:
-    """A folder of mask images or of LabelMe files, or a COCO file. Only images need `classes`."""
+    """A folder of mask images or of LabelMe files, with its `classes`; or a COCO file."""
     listed: ClassList | None
     if isinstance(classes, str | os.PathLike):
         names_from, listed = Path(classes), read_classes(Path(classes))
@@ -87,13 +87,10 @@ def read_masks(
         drawings, names = read_coco(Path(path))
         listed = listed or ClassList(names)
         maps = OnDemand(drawings, functools.partial(_draw_classes, listed.names))
-    elif documents := _documents(Path(path)):
-        if listed is None:
-            labels = {label for each in documents.values() for label in read_labelme(each).labels}
-            listed = ClassList(sorted(labels - {"__ignore__"}))
-        maps = OnDemand(documents, lambda each: _draw_classes(listed.names, read_labelme(each)))
     elif listed is None:
-        raise InputError(f"{path}: mask images need --classes, a file with one class a line.")
+        raise InputError(f"{path}: these masks need --classes, a file with one class a line.")
+    elif documents := _documents(Path(path)):
+        maps = OnDemand(documents, lambda file: _draw_classes(listed.names, read_labelme(file)))
     else:
         read = functools.partial(mask_images.read_mask, coding=listed.coding)
         maps = OnDemand(_mask_files(Path(path)), read)
@@ -150,9 +147,7 @@ def _table(path: AnyPath | None, ids: list[str], spare_rows: bool) -> SegmentTab
 def _segments(path: Path) -> tuple[OnDemand, bool]:
     """The maps, and whether they come from lists of masks, which may hide one another."""
     if _is_coco(path):
-        return OnDemand(
-            read_coco(path)[0], lambda image: image.draw([*range(1, len(image.labels) + 1)], 0)
-        ), True
+        return OnDemand(read_coco(path)[0], _draw_numbers), True
     if documents := _documents(path):
         return OnDemand(documents, read_listed_segments), True
     if folders := {file.parent.name: file.parent for file in sorted(path.glob("*/metadata.csv"))}:
@@ -162,18 +157,14 @@ def _segments(path: Path) -> tuple[OnDemand, bool]:
 
 def _sized(maps: OnDemand, images: OnDemand | None) -> OnDemand:
     """An empty list of masks does not say how large its image is."""
-    image_of = (
-        {str(source): images.sources[name] for name, source in maps.sources.items()}
-        if images
-        else {}
-    )
+    names = {str(source): name for name, source in maps.sources.items()}
 
     def read(source: object) -> Int[np.ndarray, "height width"]:
         if (found := maps.make(source)) is not None:
             return found
-        if not image_of:
+        if images is None:
             raise InputError("it lists no mask, so the image's size is not known. Pass --images.")
-        return np.zeros(image_size(image_of[str(source)])[::-1], np.uint8)
+        return np.zeros(image_size(images.sources[names[str(source)]])[::-1], np.uint8)
 
     return OnDemand(maps.sources, read)
 
@@ -189,6 +180,10 @@ def _draw_classes(
         (v for name, v in values.items() if name.strip("_").lower() == "background"), VOID
     )
     return image.draw([values[label] for label in image.labels], outside)
+
+
+def _draw_numbers(image: CocoImage) -> Int[np.ndarray, "height width"]:
+    return image.draw(list(range(1, len(image.labels) + 1)), 0)
 
 
 def _is_coco(path: Path) -> bool:

@@ -7,7 +7,8 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxctx.errors import InputError
+from jaxctx.errors import InputError, some_of
+from jaxctx.regions.context import Context
 from jaxctx.tables import Table
 
 Kind = Literal["given", "auto", "own"]
@@ -32,29 +33,22 @@ class FitRecord(eqx.Module):
         kind: Kind,
         sizes: Sequence[int],
         counts: Int[np.ndarray, "segment label"],
-        judged: Int[np.ndarray, "node"],
-        labels: dict[str, Int[np.ndarray, "node"]],
-        strength: float,
-        cooccurrence: Float[np.ndarray, "label label"],
+        stages: dict[str, Int[np.ndarray, "node"]],
+        context: Context,
     ) -> "FitRecord":
-        """`labels` are each stage's held-out labels for the `judged` rows of `counts`."""
-        known, own = counts[judged].any(1), counts[judged]
-        accuracy = [
-            [
-                (found == own.argmax(1))[known].mean(),
-                own[np.arange(len(own)), found].sum() / own.sum(),
-            ]
-            for found in labels.values()
-        ]
-        classes = np.bincount(counts.argmax(1)[counts.any(1)], minlength=counts.shape[1])
+        """`stages` are the held-out labels before context, for the same rows as its own."""
+        stages, true = stages | {"context": context.labels}, counts[context.rows]
+        labels = np.stack(list(stages.values()), 1)
+        segments = (labels == true.argmax(1)[:, None])[true.any(1)].mean(0)
+        pixels = np.take_along_axis(true, labels, 1).sum(0) / true.sum()
         return cls(
-            kind,
-            tuple(labels),
-            strength,
-            100 * np.array(accuracy),
-            np.array(sizes),
-            classes,
-            cooccurrence,
+            kind=kind,
+            stages=tuple(stages),
+            strength=context.strength,
+            accuracy=100 * np.stack([segments, pixels], 1),
+            sizes=np.array(sizes),
+            class_counts=np.bincount(counts.argmax(1)[counts.any(1)], minlength=counts.shape[1]),
+            cooccurrence=context.cooccurrence,
         )
 
     def check_sizes(self, sizes: Sequence[int]) -> None:
@@ -77,7 +71,8 @@ class FitRecord(eqx.Module):
             ("Images", f"{len(self.sizes):,}"),
             ("Segments", f"{self.sizes.sum():,}: {_KINDS[self.kind]}"),
             ("Input", source),
-            ("Classes", f"{len(classes):,}, of which {len(unseen):,} had no segment"),
+            ("Classes", f"{len(classes):,}: {some_of(classes, 12)}"),
+            ("Classes without a segment", some_of(unseen) or "none"),
         ]
         gains = [("", "")] + [
             tuple(f"{g:+.2f}" for g in step) for step in np.diff(self.accuracy, axis=0)

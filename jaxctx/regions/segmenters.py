@@ -26,7 +26,7 @@ class AbstractSegmenter(Part):
 class Superpixels(AbstractSegmenter, tag="superpixels"):
     """Small watershed basins, merged by Ward's rule on colour and texture until `count` remain."""
 
-    count: Annotated[int, msgspec.Meta(ge=1, le=MAX_SEGMENTS // 2)] = 64
+    count: Annotated[int, msgspec.Meta(ge=1, le=MAX_SEGMENTS // 2)] = 128
 
     def segment(self, picture: Picture) -> Segments:
         basins = _basins(picture, min(max(1200, 4 * self.count), MAX_SEGMENTS))

@@ -216,9 +216,8 @@ def test_labelme_shapes_with_the_later_on_top(tmp_path):
     segments[:4, :10], segments[2:6, 2:5], segments[6:9, 7], segments[7, 6:9] = 1, 2, 4, 4
     segments[[8, 9], [0, 1]] = 5
     np.testing.assert_array_equal(read_scenes(segments=tmp_path).segments["a"], segments)
-    assert read_masks(tmp_path).classes == ("cat", "rug")
     np.testing.assert_array_equal(
-        read_masks(tmp_path).mask("a"), np.array([-1, 1, 0, 0, 0, 1])[segments]
+        read_masks(tmp_path, ["cat", "rug"]).mask("a"), np.array([-1, 1, 0, 0, 0, 1])[segments]
     )
     with pytest.raises(InputError, match=r"a\.json: the labels 'rug' are not in --classes"):
         read_masks(tmp_path, ["cat"]).mask("a")
