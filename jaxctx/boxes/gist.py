@@ -52,7 +52,7 @@ def _even_contrast(image: Shaped[Array, "side side 3"]) -> Float[Array, "3 side 
     mirrored = np.pad(np.arange(len(image)), _MARGIN, "symmetric")
     padded = jnp.log(1 + image[mirrored][:, mirrored].astype(jnp.float32).transpose(2, 0, 1))
     detail = padded - _blurred(padded)
-    contrast = jnp.sqrt(jnp.abs(_blurred((sum(detail) / 3) ** 2)))
+    contrast = jnp.sqrt(jnp.abs(_blurred(((detail[0] + detail[1] + detail[2]) / 3) ** 2)))
     return (detail / (0.2 + contrast))[:, _MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
 
 
