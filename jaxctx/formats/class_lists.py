@@ -16,7 +16,9 @@ _WITH_COLOUR = [
     re.compile(rf"(?P<name>.+?){_GAP}+#(?P<hex>[0-9a-fA-F]{{6}})"),
 ]
 _NUMBERED = re.compile(rf"(\d{{1,5}}){_GAP}+(.+)")
-_HEADER = re.compile(r"(?i).*\b(r\W+g\W+b|red\W+green\W+blue|colou?r|rgb)\b.*")
+_NAME_COLUMNS = ("name", "class", "class_name", "label", "category")
+_COLOUR_COLUMNS = (("r", "red"), ("g", "green"), ("b", "blue"))
+_VALUE_COLUMNS = ("id", "index", "value", "class_id", "pixel_value")
 _VOID_NAMES = ("void", "unlabeled", "unlabelled", "ignore", "__ignore__")
 _LONGEST_LINE = 300
 
@@ -36,20 +38,20 @@ class ClassList:
 
 def read_classes(path: Path) -> ClassList:
     """Without colours, a class's value is its line, from 0. With them, `void` is no class."""
-    lines = {}
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+    lines, written = {}, read_text(path).splitlines()
+    for number, line in enumerate(written, 1):
         if len(line) > _LONGEST_LINE:
             raise InputError(
                 f"{path}, line {number}: it is too long for a class. Write one a line."
             )
-        if (text := line.strip().rstrip(",;:\t ")) and not text.startswith("#"):
+        if (text := " ".join(line.split()).rstrip(",;: ")) and not text.startswith("#"):
             lines[number] = text
+    if any(map(_is_header, written[:5])):
+        lines = _table_as_lines(path)
     parsed = {number: _name_and_colour(text) for number, text in lines.items()}
     if not any(parsed.values()):
-        names = [name for name in _unnumbered(list(lines.values()), path) if name != "__ignore__"]
-        return ClassList(names)
-    if not parsed[first := min(parsed)] and _HEADER.fullmatch(lines[first]):
-        del parsed[first]
+        names = _unnumbered(list(lines.values()), path)
+        return ClassList([name for name in names if name != "__ignore__"])
     labels: dict[str, int] = {}
     coding: dict[Colour, int] = {}
     for number, entry in parsed.items():
@@ -63,6 +65,26 @@ def read_classes(path: Path) -> ClassList:
         if coding.setdefault(colour, label) != label:
             raise InputError(f"{path}, line {number}: two classes have the colour {colour}.")
     return ClassList(list(labels), coding)
+
+
+def _is_header(line: str) -> bool:
+    cells = {cell.strip(' "').replace(" ", "_") for cell in re.split("[,;|\t]", line.lower())}
+    return not cells.isdisjoint(_NAME_COLUMNS) and not cells.isdisjoint(
+        ("r", "red", *_VALUE_COLUMNS)
+    )
+
+
+def _table_as_lines(path: Path) -> dict[int, str]:
+    """A table with a header, in the plain form: each name after its colour, or else its value."""
+    from jaxctx.formats.tables import read_table  # polars is slow to import
+
+    sheet = read_table(path)
+    wanted = _COLOUR_COLUMNS if sheet.find(*_COLOUR_COLUMNS[0]) else (_VALUE_COLUMNS,)
+    numbers = zip(*(sheet.numbers(sheet.require(*names)) for names in wanted), strict=True)
+    rows = zip(sheet.row_numbers, numbers, sheet.text(sheet.require(*_NAME_COLUMNS)), strict=True)
+    return {
+        int(row): " ".join([*(f"{n:g}" for n in own), *name.split()]) for row, own, name in rows
+    }
 
 
 def _name_and_colour(text: str) -> tuple[str, Colour] | None:

@@ -82,7 +82,7 @@ def read_coco(path: Path) -> tuple[dict[str, CocoImage], list[str]]:
             entry = CocoImage(path, name, (image.height, image.width))
             images[name] = by_number[str(image.id)] = entry
         ordered = sorted(file.categories, key=lambda category: str(category.id).zfill(20))
-        names = {str(category.id): category.name for category in ordered}
+        names = {str(category.id): category.name.strip() for category in ordered}
     for annotation in annotations:
         image, category = str(annotation.image_id), str(annotation.category_id)
         if image not in by_number or (names and category not in names):

@@ -41,7 +41,7 @@ def read_segment_table(path: Path, ids: Sequence[str], spare_rows: bool = False)
     }
     if not rows:
         raise InputError(
-            f"{path}: it has rows for {some_of(by_image['image'])}, and for none of "
+            f"{path}: it has rows for {some_of(by_image['image']) or 'no image'}, and for none of "
             f"{some_of(ids)}. Spell the ids as the files are named."
         )
     return SegmentTable(

@@ -86,6 +86,7 @@ def test_mask_images(tmp_path, content, classes):
         TABLE,
         "\ufeff" + TABLE.replace("\n", "\r\n\r\n"),
         "name,r,g,b\nopen sky,0,0,128\nforêt,0,200,0\n水,9,8,7\nVoid,0,0,0",
+        'My classes\n"B","G","R","Name","Note"\n128.0,0,0,open sky,x\n0,200,0,forêt,\n7,8,9,水,',
         '"open sky";0;0;128;\nforêt;0;200;0;\n水;9;8;7;',
         "0 0 128\topen sky\n0 200 0\tforêt\n9 8 7\t\t水",
         "# label:color_rgb:parts:actions\nopen sky:0,0,128::\nforêt:0,200,0::\n水:9,8,7::",
@@ -102,6 +103,7 @@ def test_colour_tables(tmp_path, text):
     [
         "\ufeffopen sky \r\nforêt\r\n水\r\n\r\n",
         "1: forêt\n0: open sky\n2: 水",
+        "Pixel Value, Class\n0, open sky\n1, forêt\n2, 水",
         "__ignore__\nopen sky\nforêt\n水",
     ],
 )
