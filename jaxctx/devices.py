@@ -18,6 +18,7 @@ from jaxtyping import PyTree
 
 Step = Callable[[PyTree, PyTree], PyTree]
 
+_WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}  # where a CPU has them
 _ACROSS_MACHINES = contextvars.ContextVar("across_machines", default=False)
 
 
@@ -94,7 +95,7 @@ def _sharded(step: Step, shared: PyTree, tasks: Iterator[PyTree], mesh: Mesh) ->
 
 @functools.cache
 def _compiled(step: Step) -> jax.stages.Wrapped:
-    return jax.jit(step)
+    return jax.jit(step, compiler_options=_WIDE_VECTORS)
 
 
 @functools.cache
@@ -107,7 +108,7 @@ def _compiled_for(step: Step, mesh: Mesh) -> jax.stages.Wrapped:
     mapped = jax.shard_map(
         on_shard, mesh=mesh, in_specs=(whole, split), out_specs=split, check_vma=False
     )
-    return jax.jit(mapped, out_shardings=NamedSharding(mesh, whole))
+    return jax.jit(mapped, out_shardings=NamedSharding(mesh, whole), compiler_options=_WIDE_VECTORS)
 
 
 def _cores() -> int:

@@ -69,7 +69,7 @@ def look_around(
         best, newcomer, crowd = state
         place = strip.first + j
         other, present = jax.tree.map(lambda x: x.take(place, mode="clip"), (boxes, strip.present))
-        present &= j < strip.count
+        present &= j < strip.length
         rival = present & (place != row)
         relevance = jax.lax.stop_gradient(neighbours.relevance(box, other)).clip(min=1e-30)
         ranked = (relevance.view(jnp.uint32) << 1) & ~_PLACE | j.astype(jnp.uint32)

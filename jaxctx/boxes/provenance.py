@@ -41,78 +41,33 @@ class Provenance(eqx.Module):
                 f"The model was fitted on {len(self.scores)} source(s) of detections and was given "
                 f"{len(sources)}. Pass the same detectors, in the same order."
             )
-        sources = [self._named(found) for found in sources]
+        sources = [
+            found
+            if found.classes == self.classes
+            else name_classes(found, self.classes, self.class_ids)
+            for found in sources
+        ]
         if len(sources) > 1:
             sources = put_together(sources)
-            self._refuse_other_order(sources)
+            _refuse_other_order(sources, self.scores)
         for found, scores in zip(sources, self.scores, strict=True):
             _refuse_other_scale(found, scores)
-        place = self._places(sources[0])
+        place = _places(sources[0], self)
         for found in sources:
-            self._refuse_other_classes(found, place)
+            _refuse_other_classes(found, place, self.classes)
         return sources, np.where(place < 0, len(self.classes), place)
-
-    def in_our_coordinates(self, found: Detections) -> Detections:
-        if found.coordinates != self.coordinates and np.isnan(found.sizes_or_nan()).any():
-            raise InputError(
-                f"The model was fitted on boxes in {self.coordinates} coordinates, and these are in "
-                f"{found.coordinates} ones. Pass --image-info or --images, to convert them."
-            )
-        found = found.in_coordinates(self.coordinates)
-        if len(found) and (abs(found.boxes).max() <= 2) != (self.extent <= 2) and self._far(found):
-            raise InputError(
-                f"The model was fitted on boxes that reach to about {self.extent:.3g}, and these "
-                f"reach to {_extent(found):.3g}: one is in pixels and the other is normalised."
-            )
-        return found
 
     def kept_boxes(self, found: Detections) -> int:
         """How many of these boxes are of classes that keep their scores."""
-        return np.count_nonzero(~self.rescored[self._places(found)][found.label])
+        return np.count_nonzero(~self.rescored[_places(found, self)][found.label])
 
     def seen_images(self, found: Detections) -> int:
         """How many of these images the model was fitted on, with the very same boxes."""
-        hashes = _image_hashes(found, self._places(found))
+        hashes = _image_hashes(found, _places(found, self))
         known = hashes[hashes <= self.image_hashes[-1]]
         share = np.isin(known, self.image_hashes).mean() if len(known) else 0
         whole = len(self.image_hashes) < _REMEMBERED_IMAGES
         return round(share * len(known if whole else hashes))
-
-    def _far(self, found: Detections) -> bool:
-        return not 1 / 30 < _extent(found) / self.extent < 30
-
-    def _named(self, found: Detections) -> Detections:
-        if found.classes == self.classes:
-            return found
-        return name_classes(found, self.classes, self.class_ids)
-
-    def _places(self, found: Detections) -> Int[np.ndarray, "class"]:
-        if found.classes == self.classes:
-            return np.arange(len(self.classes))
-        return match_classes(found, self.classes, self.class_ids)
-
-    def _refuse_other_classes(self, found: Detections, place: Int[np.ndarray, "class"]) -> None:
-        unknown = place[found.label] < 0
-        if len(found) and ((place < 0).all() or (len(found) >= _TELLING and unknown.mean() > 0.5)):
-            names = (found.classes[i] for i in np.unique(found.label[unknown]))
-            raise InputError(
-                f"The model was fitted on the classes {some_of(self.classes, 8)}, and most of these "
-                f"boxes are of others: {some_of(names, 8)}. --class-map renames them."
-            )
-
-    def _refuse_other_order(self, sources: Sequence[Detections]) -> None:
-        if min(map(len, sources)) < _TELLING:
-            return
-        given = [np.quantile(found.score, _QUANTILES) for found in sources]
-        gap = np.array([[_distance(new, old) for old in self.scores] for new in given])
-        for a, b in itertools.combinations(range(len(sources)), 2):
-            kept, swapped = gap[a, a] + gap[b, b], gap[a, b] + gap[b, a]
-            closer = max(gap[a, b] / (gap[a, a] + 1e-9), gap[b, a] / (gap[b, b] + 1e-9)) < 0.5
-            if kept > 0.12 and (closer or swapped < kept / 3):
-                raise InputError(
-                    f"Sources {a + 1} and {b + 1} seem to be swapped: each one's scores are spread "
-                    "as the other's were in fitting. Pass them in the order of `fit`."
-                )
 
 
 def remember(
@@ -166,6 +121,28 @@ def scenes_of(sources: Sequence[Detections], needs: frozenset[str]) -> Scenes:
     return Scenes(np.nan_to_num(features).astype(np.float32), np.float32(np.fmax(sizes, 1)))
 
 
+def in_fitted_coordinates(found: Detections, fitted: Provenance) -> Detections:
+    if found.coordinates != fitted.coordinates and np.isnan(found.sizes_or_nan()).any():
+        raise InputError(
+            f"The model was fitted on boxes in {fitted.coordinates} coordinates, and these are in "
+            f"{found.coordinates} ones. Pass --image-info or --images, to convert them."
+        )
+    found = found.in_coordinates(fitted.coordinates)
+    other_kind = len(found) and (abs(found.boxes).max() <= 2) != (fitted.extent <= 2)
+    if other_kind and not 1 / 30 < _extent(found) / fitted.extent < 30:
+        raise InputError(
+            f"The model was fitted on boxes that reach to about {fitted.extent:.3g}, and these "
+            f"reach to {_extent(found):.3g}: one is in pixels and the other is normalised."
+        )
+    return found
+
+
+def _places(found: Detections, fitted: Provenance) -> Int[np.ndarray, "class"]:
+    if found.classes == fitted.classes:
+        return np.arange(len(fitted.classes))
+    return match_classes(found, fitted.classes, fitted.class_ids)
+
+
 def _refuse_missing(
     values: Float[np.ndarray, "image any"], sources: Sequence[Detections], what: str, fix: str
 ) -> None:
@@ -176,6 +153,35 @@ def _refuse_missing(
             f"{some_of(sources[0].image_ids[i] for i in missing)}. Pass {fix}, or set "
             f"`Detections.image_{what}`."
         )
+
+
+def _refuse_other_classes(
+    found: Detections, place: Int[np.ndarray, "class"], classes: Sequence[str]
+) -> None:
+    unknown = place[found.label] < 0
+    if len(found) and ((place < 0).all() or (len(found) >= _TELLING and unknown.mean() > 0.5)):
+        names = (found.classes[i] for i in np.unique(found.label[unknown]))
+        raise InputError(
+            f"The model was fitted on the classes {some_of(classes, 8)}, and most of these "
+            f"boxes are of others: {some_of(names, 8)}. --class-map renames them."
+        )
+
+
+def _refuse_other_order(
+    sources: Sequence[Detections], fitted: Float[np.ndarray, "source quantile"]
+) -> None:
+    if min(map(len, sources)) < _TELLING:
+        return
+    given = [np.quantile(found.score, _QUANTILES) for found in sources]
+    gap = np.array([[_distance(new, old) for old in fitted] for new in given])
+    for a, b in itertools.combinations(range(len(sources)), 2):
+        kept, swapped = gap[a, a] + gap[b, b], gap[a, b] + gap[b, a]
+        closer = max(gap[a, b] / (gap[a, a] + 1e-9), gap[b, a] / (gap[b, b] + 1e-9)) < 0.5
+        if kept > 0.12 and (closer or swapped < kept / 3):
+            raise InputError(
+                f"Sources {a + 1} and {b + 1} seem to be swapped: each one's scores are spread "
+                "as the other's were in fitting. Pass them in the order of `fit`."
+            )
 
 
 def _refuse_other_scale(found: Detections, fitted: Float[np.ndarray, "quantile"]) -> None:

@@ -14,7 +14,7 @@ from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.forecast import Forecast
 from jaxctx.boxes.fusion import Fusion
 from jaxctx.boxes.linear import sigmoid
-from jaxctx.boxes.provenance import Provenance, as_sources, scenes_of
+from jaxctx.boxes.provenance import Provenance, as_sources, in_fitted_coordinates, scenes_of
 from jaxctx.boxes.scorer import Scorer
 from jaxctx.boxes.strips import Packing, Strip
 from jaxctx.boxes.views import Scenes
@@ -114,7 +114,7 @@ class Rescorer(AbstractModel):
         """The checked and, if need be, fused detections, packed for the scorer."""
         sources, place = self.fitted_on.admit(as_sources(data))
         coordinates = sources[0].coordinates
-        ours = [self.fitted_on.in_our_coordinates(found) for found in sources]
+        ours = [in_fitted_coordinates(found, self.fitted_on) for found in sources]
         scenes = scenes_of(ours, self.spec.needs())
         if any(map(len, ours)) and scenes.features.shape[1] != self.fitted_on.feature_width:
             raise InputError(

@@ -42,7 +42,7 @@ class Scorer(eqx.Module):
         rescaled = self.calibration.rescaled(score)
         boxes = Boxes(*corners, label, rescaled, logit, jax.nn.sigmoid(logit))
         # A known number of steps makes the sweep differentiable.
-        steps = len(label) if len(strip.count) == 1 else strip.count.max()
+        steps = len(label) if len(strip.length) == 1 else strip.length.max()
         return look_around(self.neighbours, boxes, strip, steps)
 
     def ballot(self, strip: Strip) -> Ballot:

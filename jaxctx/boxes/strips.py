@@ -1,8 +1,8 @@
 """Packing images of any size into strips of one size, so that one compiled function serves all."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-import equinox as eqx
 import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt64
@@ -16,7 +16,7 @@ from jaxctx.padding import bucket
 TILE = 8  # each image starts a new tile of this many rows
 
 
-class Strip(eqx.Module):
+class Strip(NamedTuple):
     """The rows of whole images, one image after another."""
 
     corners: Float[Array, "4 row"]
@@ -25,7 +25,7 @@ class Strip(eqx.Module):
     sources: Float[Array, "column row"]
     present: Bool[Array, "row"]
     first: Int[Array, "tile"]  # the first row of the tile's image
-    count: Int[Array, "tile"]  # how many rows that image has
+    length: Int[Array, "tile"]  # how many rows that image has
     image: Int[Array, "tile"]  # its place in `scenes`
     scenes: Scenes
 

@@ -58,7 +58,7 @@ def overlap(box: Boxes, other: Boxes) -> Overlap:
     return Overlap(both / (box.area + other.area - both), both / box.area, both / other.area)
 
 
-class Scenes(eqx.Module):
+class Scenes(NamedTuple):
     """What is known of whole images."""
 
     features: Float[Array, "image feature"]

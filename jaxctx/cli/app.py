@@ -1,5 +1,6 @@
 """The `jaxctx` command. Commands import what they need when they run, so `--help` is quick."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -71,12 +72,15 @@ def inspect(model: Annotated[Path, typer.Argument(help="A model file.")]) -> Non
 
 def main() -> None:
     _keep_compiled_code()
+    gc.set_threshold(500_000)  # importing and tracing make many objects and little garbage
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # the interpreter need not search them all on its way out
 
 
 def _keep_compiled_code() -> None:

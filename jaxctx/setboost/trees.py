@@ -17,15 +17,15 @@ from jaxctx.setboost import histograms
 from jaxctx.setboost.items import Items
 from jaxctx.setboost.learners import AbstractLearner, Lesson
 
-_STEP = 1e30  # the slope of a gate with no width
+_NARROWEST = 1e-30
 
 
 class Gates(eqx.Module):
-    """A gate opens smoothly as its feature crosses a band of this `width` about `threshold`."""
+    """A gate opens smoothly as its feature crosses a band, `1 / slope` wide, about `threshold`."""
 
     feature: Int[Array, "*tree level"]
     threshold: Float[Array, "*tree level"]
-    width: Float[Array, "*tree level"]
+    slope: Float[Array, "*tree level"]
 
 
 class Trees(AbstractLearner, tag="trees"):
@@ -52,7 +52,8 @@ class Trees(AbstractLearner, tag="trees"):
             low, high = (lesson.survey[feature, (place + d).clip(0, last)] for d in (-reach, reach))
             threshold = lesson.survey[feature, place]
             # The nearer side sets the width: a long tail must not blur the crowded side.
-            return Gates(feature, threshold, 2 * jnp.minimum(threshold - low, high - threshold))
+            width = 2 * jnp.minimum(threshold - low, high - threshold)
+            return Gates(feature, threshold, 1 / jnp.maximum(width, _NARROWEST))
 
         return jax.lax.map(grow_one, jax.random.split(key, self.count))
 
@@ -61,8 +62,8 @@ class Trees(AbstractLearner, tag="trees"):
 
     def nudge(self, parameters: Gates, by: Float[Array, "freedom"]) -> Gates:
         shift, stretch = by.reshape(2, self.count, self.depth)
-        threshold = parameters.threshold + shift * parameters.width / 2
-        return Gates(parameters.feature, threshold, parameters.width * jnp.exp(stretch))
+        threshold = parameters.threshold + shift / (2 * parameters.slope)
+        return Gates(parameters.feature, threshold, parameters.slope * jnp.exp(-stretch))
 
     def route(
         self, parameters: Gates, features: Float[Array, "feature *item"]
@@ -93,13 +94,18 @@ class Trees(AbstractLearner, tag="trees"):
             # Blending sibling leaves level by level fuses into one pass over the items.
             nodes = list(leaves)
             for opening in _openings(gates, features):
-                nodes = [
-                    a + opening * (b - a) for a, b in zip(nodes[::2], nodes[1::2], strict=True)
-                ]
+                nodes = [a + opening * b for a, b in zip(nodes[::2], nodes[1::2], strict=True)]
             return votes + nodes[0], None
 
-        trees = parameters, leaves.reshape(self.count, -1)
-        return jax.lax.scan(add_one, jnp.zeros(features.shape[1:]), trees)[0]
+        by_tree = leaves.reshape(self.count, -1)
+        if self.softness:
+            by_tree = jnp.matmul(by_tree, _differences(self.depth).T, precision="highest")
+        return jax.lax.scan(add_one, jnp.zeros(features.shape[1:]), (parameters, by_tree))[0]
+
+
+def _differences(depth: int) -> Float[np.ndarray, "leaf leaf"]:
+    """Turns each pair of siblings, at every level, into the first and the step to the second."""
+    return functools.reduce(np.kron, [np.float32([[1, 0], [-1, 1]])] * depth)
 
 
 def _by_tree(compute: Callable[[Gates], Array], trees: Gates) -> Float[Array, "leaf ..."]:
@@ -119,10 +125,8 @@ def _shares(gates: Gates, features: Float[Array, "feature *item"]) -> Float[Arra
 
 def _openings(gates: Gates, features: Float[Array, "feature *item"]) -> list[Float[Array, "*item"]]:
     """Smoothstep gates. As the width goes to 0 they become `feature > threshold`."""
-    soft = gates.width > 1 / _STEP
-    slopes = jnp.where(soft, 1 / jnp.where(soft, gates.width, 1), _STEP)
-    lines = zip(_gaps(gates, features), slopes, soft / 2, strict=True)
-    ramps = [jax.lax.clamp(0.0, gap * slope + middle, 1.0) for gap, slope, middle in lines]
+    lines = zip(_gaps(gates, features), gates.slope, strict=True)
+    ramps = [jax.lax.clamp(0.0, gap * slope + 0.5, 1.0) for gap, slope in lines]
     return [ramp * ramp * (3 - 2 * ramp) for ramp in ramps]
 
 

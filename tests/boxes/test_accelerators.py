@@ -11,7 +11,7 @@ def test_every_compiled_step_lowers_for_gpu_and_tpu(name, scenes, monkeypatch):
 
     def record(step, shared, tasks):
         tasks = list(tasks)
-        steps[step.__name__] = step, shared, tasks[0]
+        steps[step.__name__] = step.__wrapped__, shared, tasks[0]
         return run(step, shared, iter(tasks))
 
     monkeypatch.setattr(devices, "_threaded", record)

@@ -40,7 +40,7 @@ def random_sets(seed, sets=200):
 
 
 def gates(width):
-    return Gates(jnp.array([[0, 1, 2]]), jnp.zeros((1, 3)), jnp.full((1, 3), width))
+    return Gates(jnp.array([[0, 1, 2]]), jnp.zeros((1, 3)), jnp.full((1, 3), 1 / max(width, 1e-30)))
 
 
 def test_on_singleton_sets_it_is_adaboost():
