@@ -77,7 +77,7 @@ class Example(NamedTuple):
 def _with_channels(name: str, array: AnyArray, axes: tuple[int, ...]) -> AnyArray:
     if array.shape[: len(axes)] != axes or array.ndim > len(axes) + 1:
         raise InputError(f"{name!r} has shape {array.shape}, but the graph has {axes[0]} nodes.")
-    return (array if array.ndim > len(axes) else array[..., None]).astype(np.float32)
+    return (array if array.ndim > len(axes) else array[..., None]).astype(np.float32, copy=False)
 
 
 def _named(arrays: Mapping[str, Any], name: str, kind: str) -> Array:

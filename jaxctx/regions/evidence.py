@@ -72,7 +72,9 @@ class Evidence:
         if self.around is not None:
             nodes["surroundings"] = np.log((self.around + 1e-6) / (self.beliefs + 1e-6))
         edges = {
-            relation.name: np.stack(list(relation.relate(self.geometry, self.looks).values()), -1)
+            relation.name: np.stack(
+                [*relation.relate(self.geometry, self.looks).values()], -1, dtype=np.float32
+            )
             for relation in spec.relations
         }
         return Graph(self.beliefs, nodes, edges)
