@@ -37,7 +37,7 @@ class AbstractWords(AbstractDescriptor):
         drawn: list[np.ndarray] = []
         for grid in map(self.local, pictures):
             drawn.append(random.choice(grid.reshape(-1, grid.shape[-1]), _SAMPLES_A_PICTURE))
-        points = np.vstack(drawn)
+        points: np.ndarray = np.concatenate(drawn)
         return k_means(points, random.choice(points, self.words, replace=len(points) < self.words))
 
     def describe(
