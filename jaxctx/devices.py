@@ -44,6 +44,15 @@ def each(step: Step, shared: PyTree, tasks: Iterable[PyTree]) -> Iterator[PyTree
     return _threaded(_compiled(step), shared, iter(tasks))
 
 
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def over(step: Callable[[PyTree], PyTree], batch: PyTree) -> PyTree:
+    """`vmap` on an accelerator. A CPU does better with a loop, whose steps stay in its cache."""
+    return jax.lax.map(step, batch) if on_cpu() else jax.vmap(step)(batch)
+
+
 def spread(tree: PyTree, axis: int = 0) -> PyTree:
     """Split `axis` of every array between this process's devices. It must divide evenly."""
     if jax.local_device_count() == 1:

@@ -35,6 +35,7 @@ class BoxExplanation:
     before: Detections
     after: Detections
     rescored: Bool[np.ndarray, "box"]
+    alone: Float[np.ndarray, "box"]  # the calibrated probability, with no context
     base: Float[np.ndarray, "box"]  # from the detector's score alone
     own: dict[str, Float[np.ndarray, "box"]]  # from each context that has one item, by its name
     neighbours: Int[np.ndarray, "box neighbour"]  # rows of `before`, or -1
@@ -69,8 +70,9 @@ def explain_boxes(model: Rescorer, data: Detections | Sequence[Detections]) -> B
     if model.fusion is not None:
         chances, shares = model.fusion.contributions(found)
     use = _feature_use(model, packing, scenes)
+    alone = sigmoid(ballot.logit.astype(float))
     result = BoxExplanation(
-        found, found, rescored, base, own, neighbours, votes.T, use, chances, shares
+        found, found, rescored, alone, base, own, neighbours, votes.T, use, chances, shares
     )
     score = np.where(rescored, sigmoid(result.logit()), found.score)
     return dataclasses.replace(result, after=dataclasses.replace(found, score=score))

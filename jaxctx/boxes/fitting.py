@@ -21,11 +21,11 @@ from jaxctx.boxes.provenance import remember, scenes_of
 from jaxctx.boxes.rescorer import Rescorer
 from jaxctx.boxes.scorer import Scorer
 from jaxctx.boxes.strips import Packing, canonical_order
-from jaxctx.boxes.targets import Sample, Targets, draw_boxes, targets
+from jaxctx.boxes.targets import Targets, draw_boxes, targets
+from jaxctx.boxes.training_sets import draw_sets
 from jaxctx.boxes.truth import Truth
-from jaxctx.boxes.views import Scenes, View
+from jaxctx.boxes.views import Scenes
 from jaxctx.boxes.voter_fitting import fit_voter
-from jaxctx.boxes.voters import VoterSpec
 from jaxctx.devices import each
 from jaxctx.errors import InputError, some_of
 from jaxctx.groups import Groups, deal_folds, number_groups
@@ -36,7 +36,6 @@ if TYPE_CHECKING:
     from jaxctx.boxes.spec import BoxesSpec
 
 MOST_CLASSES_WITH_OWN_MODELS = 250
-_BOXES_A_HIT = 8  # more misses than this add little
 _ENOUGH_TO_COMBINE = 30_000
 
 
@@ -100,9 +99,8 @@ def _fit_scorer(
     chance = sigmoid(scorer.calibration(found.score, found.label))
     changing = rescored[found.label]
 
-    samples = [_sample(voter, found, changing, wanted, chance) for voter in spec.voters]
-    packing = Packing(found, found.label)
-    views = _views(scorer, packing, scenes, [sample.rows for sample in samples])
+    packing, usable = Packing(found, found.label), Targets(wanted.value, wanted.weight * changing)
+    drawn = [draw_sets(voter, scorer, packing, scenes, usable, chance) for voter in spec.voters]
     fitted = [
         fit_voter(
             voter,
@@ -113,7 +111,7 @@ def _fit_scorer(
             key,
             functools.partial(progress, f"Boosting {voter.contexts[0].name}"),
         )
-        for voter, view, (rows, weight) in zip(spec.voters, views, samples, strict=True)
+        for voter, (view, (rows, weight)) in zip(spec.voters, drawn, strict=True)
     ]
 
     evidence = np.zeros((3 + len(fitted), len(found)))
@@ -121,7 +119,7 @@ def _fit_scorer(
         progress("Scoring held-back images", k, spec.members)
         member = dataclasses.replace(scorer, voters=tuple(members[k] for _, members in fitted))
         if (rows := fold[found.image] == k).any():
-            part = Packing(found.take(rows), found.label[rows], least=packing.rows.shape[1])
+            part = Packing(found.take(rows), found.label[rows], packing.size)
             evidence[:, rows] = part.unpack(each(Scorer.evidence, member, part.strips(scenes)))
     progress("Scoring held-back images", spec.members, spec.members)
 
@@ -143,45 +141,6 @@ def _fit_scorer(
     blend = as_probability(blend, dataclasses.replace(held, target=outcome.value[rows]))
     voters = tuple(whole for whole, _ in fitted)
     return dataclasses.replace(scorer, voters=voters, blend=np.float32(blend)), scores(blend)
-
-
-def _sample(
-    spec: VoterSpec,
-    found: Detections,
-    usable: Bool[np.ndarray, "box"],
-    wanted: Targets,
-    chance: Float[np.ndarray, "box"],
-) -> Sample:
-    rows = np.flatnonzero(usable)
-    if not spec.per_class:
-        enough = bucket(_BOXES_A_HIT * np.count_nonzero(wanted.value[rows]), 8192, 2)
-        return draw_boxes(rows, wanted, chance, min(spec.most_sets, enough))
-    label = found.label[rows]
-    samples = [
-        draw_boxes(rows[label == c], wanted, chance, spec.most_sets) for c in np.unique(label)
-    ]
-    return Sample(*map(np.concatenate, zip(*samples, strict=True)))
-
-
-def _views(
-    scorer: Scorer, packing: Packing, scenes: Scenes, chosen: Sequence[Int[np.ndarray, "row"]]
-) -> list[View]:
-    """The view of each list of rows. Only those are kept as the strips go by."""
-    found = packing.found
-    needed = np.zeros(len(found) + 1, bool)  # the last is for padding
-    needed[np.concatenate(chosen)] = True
-    pieces = [
-        dataclasses.replace(view.take(np.flatnonzero(needed[rows])), scenes=None)
-        for (view, _), rows in zip(
-            each(Scorer.view, scorer, packing.strips(scenes)), packing.rows, strict=True
-        )
-    ]
-    kept = packing.rows[needed[packing.rows]]
-    view = jax.tree.map(lambda *arrays: np.concatenate(arrays, axis=-1), *pieces)
-    view = dataclasses.replace(view, image=found.image[kept].astype(np.int32), scenes=scenes)
-    place = np.zeros(len(found), int)
-    place[kept] = np.arange(len(kept))
-    return [view.take(place[rows]) for rows in chosen]
 
 
 def _classes_to_rescore(spec: "BoxesSpec", truth: Truth) -> Bool[np.ndarray, "class"]:

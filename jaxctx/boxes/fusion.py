@@ -21,7 +21,7 @@ SILENT = -10.0  # the log-odds of a source that has no box in a cluster
 
 
 class FusionSpec(Part):
-    iou: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.55  # boxes of a class this alike are one
+    iou: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.65  # boxes of a class this alike are one
     always: bool = False  # merge the boxes of a lone source too
 
 

@@ -1,15 +1,18 @@
 """Scene context: features from one vector an image, such as GIST or an embedding."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, PyTree
 
 from jaxctx.boxes.features import AbstractFeatures, Columns, Training
-from jaxctx.boxes.linear import sigmoid
 from jaxctx.boxes.views import View, overlap
+from jaxctx.padding import bucket, pad
 from jaxctx.parts import Count, Positive
 
 _MOST_IMAGES = 20_000  # to learn from
+
+Vectors = Float[np.ndarray, "image feature"]
 
 
 class CinbisScene(AbstractFeatures, tag="cinbis-scene"):
@@ -22,8 +25,10 @@ class CinbisScene(AbstractFeatures, tag="cinbis-scene"):
 
     def learn(self, training: Training) -> PyTree:
         # No labels are involved, so every fold gets the same axes.
-        mean, axes, _ = _principal_axes(training.view.scenes.features, self.components)
-        return {"mean": mean, "axes": axes}
+        features = _thinned(training.view.scenes.features, _MOST_IMAGES)
+        centred = features - features.mean(0)
+        axes = np.linalg.eigh(centred.T @ centred).eigenvectors[:, ::-1]
+        return {"mean": features.mean(0), "axes": axes[:, : self.components].copy()}
 
     def __call__(self, view: View, learned: PyTree) -> Columns:
         width, height = view.scenes.sizes[view.image].T
@@ -37,70 +42,66 @@ class CinbisScene(AbstractFeatures, tag="cinbis-scene"):
 
 
 class SceneProbe(AbstractFeatures, tag="scene-probe"):
-    """The log-odds that the box's class is in the image, by logistic regression on the scene."""
+    """Whether the scene says that the box's class is there, by kernel ridge regression."""
 
-    components: Count = 256
-    ridge: Positive = 3.0
+    landmarks: Count = 2048
+    ridge: Positive = 0.3
 
     def needs(self) -> frozenset[str]:
         return frozenset({"image_features"})
 
     def learn(self, training: Training) -> PyTree:
-        truth, features = training.truth, training.view.scenes.features
-        mean, axes, variance = _principal_axes(features, self.components)
-        axes = axes / np.sqrt(variance.sum() / 25 + 1e-12)  # whatever the features' own scale
-        images = _thinned(np.flatnonzero(training.images))
-        present = np.zeros((len(features), training.classes), bool)
-        present[truth.image, truth.label] = True
-        weights, bias, usual = _logistic(
-            (features[images] - mean) @ axes, present[images], self.ridge
-        )
-        return {"mean": mean, "weights": np.float32(axes @ weights), "bias": bias, "usual": usual}
+        features, images = training.view.scenes.features, np.flatnonzero(training.images)
+        mean, images = features.mean(0), _thinned(images, _MOST_IMAGES)
+        scenes = _directions(features[images], mean)
+        landmarks = _thinned(scenes, self.landmarks)
+        truth = training.truth.take_images(images)
+        present = np.zeros((len(images), training.classes), np.float32)
+        present[truth.image, truth.label] = 1
+        usual = present.sum(0) / max(len(images), 1)
+        kernel, wanted = _kernel(scenes, landmarks), present - usual
+        if len(landmarks) < len(scenes):
+            penalty = self.ridge * _kernel(landmarks, landmarks).astype(float)
+            system, wanted = kernel.T.astype(float) @ kernel + penalty, kernel.T @ wanted
+            weights = np.linalg.solve(system + 1e-4 * np.eye(len(system)), wanted)
+        else:
+            weights = np.linalg.solve(kernel + self.ridge * np.eye(len(kernel)), wanted)
+        size = min(self.landmarks, bucket(len(features)))  # alike for all folds
+        return {
+            "mean": mean,
+            "usual": usual,
+            "landmarks": pad(landmarks, size),
+            "weights": pad(np.float32(weights), size),
+        }
 
     def __call__(self, view: View, learned: PyTree) -> Columns:
-        centred = view.scenes.features - learned["mean"]
-        logits = jnp.matmul(centred, learned["weights"], precision="highest") + learned["bias"]
-        own = logits[view.image, view.box.label]
-        others = view.others
-        on_it = others.chance * (others.label != view.box.label) * overlap(view.box, others).iou
+        box, others = view.box, view.others
+        with jax.default_matmul_precision("highest"):
+            kernel = _kernel(
+                _directions(view.scenes.features, learned["mean"]), learned["landmarks"]
+            )
+            present = kernel @ learned["weights"] + learned["usual"]
+        own = present[view.image, box.label]
+        on_it = others.chance * (others.label != box.label) * overlap(box, others).iou
         rival = jnp.take_along_axis(others.label, on_it.argmax(0)[None], 0)[0]
+        lead = jnp.where(on_it.max(0) > 0, own - present[view.image, rival], 0)
         return {
             "class is in scene": own,
-            "scene favours class": own - learned["usual"][view.box.label],
-            "scene's lead for class": own - logits.max(1)[view.image],
-            "scene's lead over rival": jnp.where(
-                on_it.max(0) > 0, own - logits[view.image, rival], 0
-            ),
+            "scene and score agree": box.logit + 8 * own,
+            "scene's lead for class": own - present.max(1)[view.image],
+            "scene's lead over rival": lead,
+            "both leads over rival": 8 * lead + box.logit - jnp.log(on_it.max(0) + 1e-3),
         }
 
 
-def _thinned(rows: np.ndarray) -> np.ndarray:
-    return rows[:: len(rows) // _MOST_IMAGES + 1]
+def _directions(features: Vectors, mean: Float[np.ndarray, "feature"]) -> Vectors:
+    centred = features - mean
+    return centred / ((centred**2).sum(1, keepdims=True) + 1e-30) ** 0.5
 
 
-def _principal_axes(
-    features: Float[np.ndarray, "image feature"], count: int
-) -> tuple[np.ndarray, Float[np.ndarray, "feature axis"], Float[np.ndarray, "axis"]]:
-    features = _thinned(features)
-    mean = features.mean(0)
-    variance, axes = np.linalg.eigh((features - mean).T @ (features - mean) / len(features))
-    return mean, axes[:, ::-1][:, :count].copy(), variance[::-1][:count]
+def _kernel(scenes: Vectors, landmarks: Vectors) -> Float[np.ndarray, "image landmark"]:
+    return scenes.__array_namespace__().exp(scenes @ landmarks.T - 1)
 
 
-def _logistic(
-    x: Float[np.ndarray, "image axis"], present: np.ndarray, ridge: float
-) -> tuple[Float[np.ndarray, "axis class"], np.ndarray, np.ndarray]:
-    """Weights and biases for all classes at once, and the log-odds of each with no evidence.
-
-    One bound on the Hessian serves every class, so a step is two matrix products.
-    """
-    rate = (present.sum(0) + 0.5) / (len(x) + 1)
-    usual = np.float32(np.log(rate / (1 - rate)))
-    x = np.column_stack([x, np.full(len(x), 3)]).astype(np.float32)
-    inverse = np.linalg.inv(x.T @ x / 4 + ridge * np.eye(x.shape[1])).astype(np.float32)
-    weights = ahead = np.zeros((x.shape[1], len(usual)), np.float32)
-    for step in range(60):
-        slope = x.T @ (present - sigmoid((x @ ahead + usual).clip(-50, 50))) - ridge * ahead
-        weights, previous = ahead + inverse @ slope, weights
-        ahead = weights + step / (step + 3) * (weights - previous)
-    return weights[:-1], usual + 3 * weights[-1], usual
+def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).astype(int)]

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt64
 
+from jaxctx import devices
 from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.overlaps import places_in_runs
 from jaxctx.boxes.views import Scenes
@@ -43,7 +43,7 @@ class Packing:
         self._images = np.argsort(count, kind="stable")[np.count_nonzero(count == 0) :]
         self._count = count[self._images]
         self._tiles = -(-self._count // TILE)
-        size = _strip_size(TILE * self._tiles, least)
+        self.size = size = _strip_size(TILE * self._tiles, least)
         ends = np.cumsum(self._tiles)
         self._first = TILE * (ends - self._tiles)
         self._cuts = [0]
@@ -59,7 +59,7 @@ class Packing:
         self.rows.flat[start[image] + places_in_runs(image)] = order
 
     def strips(self, scenes: Scenes) -> Iterator[Strip]:
-        found, size = self.found, self.rows.shape[1]
+        found, size = self.found, self.size
         sources = np.zeros((len(found), 0)) if found.sources is None else found.sources
         for rows, begin, end in zip(self.rows, self._cuts, self._cuts[1:], strict=False):
             own = np.repeat(np.arange(begin, end), self._tiles[begin:end])
@@ -99,6 +99,6 @@ def canonical_order(found: Detections, label: Int[np.ndarray, "box"]) -> Int[np.
 
 def _strip_size(image_rows: Int[np.ndarray, "image"], least: int) -> int:
     # A CPU wants a strip that stays in its cache, and an accelerator wants few, large ones.
-    usual = 1 << (13 if jax.default_backend() == "cpu" else 17)
+    usual = 1 << (13 if devices.on_cpu() else 16)
     wanted = min(int(image_rows.sum()), usual)
     return bucket(max(wanted, int(image_rows.max(initial=0)), least), 128)

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, PyTree
 from jaxctx.boxes.features import AbstractFeatures, Columns, Training
 from jaxctx.boxes.neighbours import AbstractNeighbours
 from jaxctx.boxes.views import View
+from jaxctx.devices import over
 from jaxctx.errors import InputError
 from jaxctx.parts import Count, Natural, Part, Share
 from jaxctx.setboost.boosting import Boosting
@@ -90,12 +91,8 @@ class Voter(eqx.Module):
             return votes(jax.tree.map(lambda x: x[label], self.ensemble), view.take(rows))
 
         tiles, place = _tiles_of_one_class(view.box.label, len(self.ensemble.rounds[0][1]))
-        by_tile = jax.lax.map(of_tile, tiles, batch_size=None if _on_cpu() else len(tiles))
+        by_tile = over(of_tile, tiles)
         return [x.swapaxes(0, 1).reshape(x.shape[1], -1)[:, place] for x in by_tile]
-
-
-def _on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
 
 
 def _tiles_of_one_class(label: Array, classes: int) -> tuple[Array, Array]:

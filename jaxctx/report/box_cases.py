@@ -73,6 +73,7 @@ def _item(
     strongest = largest(np.abs(votes) * (neighbours >= 0), _MOST_VOTERS)
     item = {
         "box": row,
+        "alone": rounded(parts.alone[row], 4),
         "base": rounded(parts.base[row]),
         "own": [(short(name), rounded(own[row])) for name, own in parts.own.items()],
         "votes": [{"box": int(neighbours[i]), "vote": rounded(votes[i])} for i in strongest],

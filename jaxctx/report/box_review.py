@@ -9,7 +9,6 @@ from jaxtyping import Float, Int
 from jaxctx.boxes.alignment import align_sources
 from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.explanation import BoxExplanation
-from jaxctx.boxes.linear import sigmoid
 from jaxctx.boxes.matching import FALSE, TRUE, Matcher
 from jaxctx.boxes.scoring import Evaluation, evaluate
 from jaxctx.boxes.thresholds import IOU
@@ -29,7 +28,7 @@ class BoxReview:
         self.explanation = explanation
         self.before, self.after = explanation.before, explanation.after
         kept = self.before.score.clip(0, 1)
-        self.chance = np.where(explanation.rescored, sigmoid(explanation.base), kept)
+        self.chance = np.where(explanation.rescored, explanation.alone, kept)
         self.change = np.where(explanation.rescored, self.after.score - self.chance, 0)
 
     def largest_changes(self, most: int) -> Int[np.ndarray, "row"]:

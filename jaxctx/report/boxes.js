@@ -58,7 +58,7 @@ function outcomeOf({ outcome, overlap }) {
 function voteBars(image, item) {
   const voter = (box) => `${image.boxes[box].name} ${scoreText(image.boxes[box].before)}`;
   const parts = [
-    ["Its score alone", item.base],
+    ["Its own score", item.base],
     ...item.own.map(([name, vote]) => [name[0].toUpperCase() + name.slice(1), vote]),
     ...item.votes.map(({ box, vote }) => [`Neighbour: ${voter(box)}`, vote]),
     ...(item.rest ? [["Other neighbours", item.rest]] : []),
@@ -66,7 +66,7 @@ function voteBars(image, item) {
   const total = parts.reduce((sum, [, vote]) => sum + vote, 0);
   const values = [...parts.map(([, vote]) => vote), total];
   const names = [...parts.map(([name]) => name), "Sum"];
-  const chance = scoreText(1 / (1 + Math.exp(-item.base)));
+  const chance = scoreText(item.alone);
   return [
     note(`From its score alone it would get ${chance}. These parts add up to the new score's log-odds.`),
     html("div", { class: "summed" }, bars({ names, values, labels: values.map(signed) })),

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
+from jaxctx.devices import over
 from jaxctx.reducing import total
 from jaxctx.setboost.items import Items
 from jaxctx.setboost.learners import AbstractLearner
@@ -68,7 +69,7 @@ def _vote(
 ) -> Float[Array, "output item set"]:
     if len(leaves) == 1:
         return learner.vote(parameters, leaves[0], items.features)[None]
-    return jax.lax.map(lambda own: learner.vote(parameters, own, items.features), leaves)
+    return over(lambda own: learner.vote(parameters, own, items.features), leaves)
 
 
 def _total(votes: Sequence[Float[Array, "output item set"]]) -> Float[Array, "output set"]:

@@ -1,9 +1,12 @@
 """Choosing an oblivious tree's tests from histograms."""
 
+import os
+
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Complex, Float, Int, PRNGKeyArray
 
+from jaxctx import devices
 from jaxctx.setboost.items import Items
 from jaxctx.setboost.learners import Lesson
 from jaxctx.setboost.sampling import draw
@@ -36,7 +39,7 @@ def best_splits(
         (jnp.arange(bins - 1) + noise[1, : len(offered), None]) * QUANTILES / (bins - 1)
     ).astype(int)
     edges = lesson.survey[offered[:, None], places]
-    binned = jax.lax.map(
+    binned = devices.over(
         lambda one: (lesson.features[one[0]] > one[1][:, None]).sum(0), (offered, edges)
     )
     # One complex scatter fills both histograms at the price of one.
@@ -48,13 +51,30 @@ def best_splits(
         return sums.real**2 / (jnp.maximum(sums.imag, 0) + ridge)
 
     def split(node: Int[Array, "item"], level: Array) -> tuple[Array, tuple[Array, Array]]:
-        def histogram(column: Int[Array, "item"]) -> Array:
-            cells = jnp.zeros(bins * nodes, statistics.dtype).at[column * nodes + node]
-            return cells.add(statistics, mode="promise_in_bounds", wrap_negative_indices=False)
-
-        below = jax.lax.map(histogram, binned).reshape(-1, bins, nodes).cumsum(1)
+        below = _histograms(binned, bins, node, nodes, statistics).cumsum(1)
         gain = (worth(below[:, :-1]) + worth(below[:, -1:] - below[:, :-1])).sum(-1)
         column, edge = jnp.divmod(gain.argmax(), bins - 1)
         return node + ((binned[column] > edge) << level), (offered[column], places[column, edge])
 
     return jax.lax.scan(split, jnp.zeros(len(statistics), int), jnp.arange(depth))[1]
+
+
+def _histograms(
+    binned: Int[Array, "feature item"],
+    bins: int,
+    node: Int[Array, "item"],
+    nodes: int,
+    statistics: Complex[Array, "item"],
+) -> Complex[Array, "feature bin node"]:
+    if not devices.on_cpu() and not os.environ.get(
+        "SCATTER"
+    ):  # where many threads would queue for each cell
+        in_node, in_bin = jax.nn.one_hot(node, nodes), jax.nn.one_hot(binned, bins, axis=1)
+        both = jnp.stack([statistics.real, statistics.imag])[..., None] * in_node
+        return jax.lax.complex(*jnp.einsum("fbi,sin->sfbn", in_bin, both, precision="highest"))
+
+    def of_feature(column: Int[Array, "item"]) -> Array:
+        cells = jnp.zeros(bins * nodes, statistics.dtype).at[column * nodes + node]
+        return cells.add(statistics, mode="promise_in_bounds", wrap_negative_indices=False)
+
+    return devices.over(of_feature, binned).reshape(-1, bins, nodes)

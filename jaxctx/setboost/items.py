@@ -6,6 +6,8 @@ import equinox as eqx
 import jax
 from jaxtyping import Array, Float, Int
 
+from jaxctx.devices import over
+
 
 class Items(eqx.Module):
     """One kind of item, for many sets. Padding has weight 0.
@@ -29,7 +31,7 @@ class Examples(eqx.Module):
         def of_array(array: Array) -> Array:
             # One gather would put the sets first in memory, and all that follows would slow down.
             rows = array.reshape(-1, array.shape[-1])
-            taken = jax.lax.map(lambda row: row.take(sets, mode="clip"), rows)
+            taken = over(lambda row: row.take(sets, mode="clip"), rows)
             return taken.reshape(*array.shape[:-1], len(sets))
 
         return jax.tree.map(of_array, self)

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from jaxctx.devices import over
 from jaxctx.parts import Count, NonNegative, Share
 from jaxctx.reducing import total
 from jaxctx.setboost import histograms
@@ -55,7 +56,7 @@ class Trees(AbstractLearner, tag="trees"):
             width = 2 * jnp.minimum(threshold - low, high - threshold)
             return Gates(feature, threshold, 1 / jnp.maximum(width, _NARROWEST))
 
-        return jax.lax.map(grow_one, jax.random.split(key, self.count))
+        return over(grow_one, jax.random.split(key, self.count))
 
     def freedom(self) -> int:
         return 2 * self.count * self.depth if self.refine_gates and self.softness else 0
@@ -109,7 +110,7 @@ def _differences(depth: int) -> Float[np.ndarray, "leaf leaf"]:
 
 
 def _by_tree(compute: Callable[[Gates], Array], trees: Gates) -> Float[Array, "leaf ..."]:
-    results = jax.lax.map(compute, trees)
+    results = over(compute, trees)
     return results.reshape(-1, *results.shape[2:])
 
 

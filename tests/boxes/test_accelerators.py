@@ -1,8 +1,11 @@
 import jax
+import numpy as np
 import pytest
 
 import jaxctx
 from jaxctx import devices
+from jaxctx.setboost.items import Items
+from jaxctx.setboost.learners import Lesson
 
 
 @pytest.mark.parametrize("name", ["boxes", "cinbis-object"])
@@ -21,6 +24,7 @@ def test_every_compiled_step_lowers_for_gpu_and_tpu(name, scenes, monkeypatch):
         spec = spec.replace(voters=[voter.replace(boosting=voter.boosting.replace(rounds=10))])
     jaxctx.explain(jaxctx.fit(spec, *scenes[0]), scenes[1][0])
     assert {"view", "_describe", "_survey", "stride", "evidence", "ballot"} <= set(steps)
+    monkeypatch.setattr(devices, "on_cpu", lambda: False)
     for step, *arguments in steps.values():
         leaves, tree = jax.tree.flatten(arguments)
         flat = jax.jit(lambda *xs, step=step, tree=tree: jax.tree.leaves(step(*tree.unflatten(xs))))
@@ -28,3 +32,17 @@ def test_every_compiled_step_lowers_for_gpu_and_tpu(name, scenes, monkeypatch):
             module = jax.export.export(flat, platforms=[platform])(*leaves).mlir_module()
             assert "xf64>" not in module
             assert "callback" not in module
+
+
+def test_the_accelerators_way_grows_the_trees_that_the_cpus_does(monkeypatch):
+    random, trees = np.random.default_rng(0), jaxctx.Trees(depth=3, count=2, smoothing=0.0)
+    features = np.float32(random.normal(size=(6, 500)))
+    survey = trees.survey(Items(features[:, None], np.ones((1, 500))))
+    pull = np.sign(features[:3]).T @ np.float32([3, 2, 1])
+    grown = []
+    for on_cpu in True, False:
+        monkeypatch.setattr(devices, "on_cpu", lambda on_cpu=on_cpu: on_cpu)
+        lesson = jax.device_put(Lesson(features, pull, np.ones(500), survey))
+        grown.append(jax.jit(lambda own: trees.grow(own, jax.random.key(0)))(lesson))
+    assert grown[0].feature.tolist() == [[0, 1, 2]] * 2
+    jax.tree.map(np.testing.assert_allclose, *grown)

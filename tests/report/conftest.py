@@ -48,6 +48,7 @@ def made_up_boxes():
             before=found,
             after=dataclasses.replace(found, score=score),
             rescored=np.ones(len(found), bool),
+            alone=found.score,
             base=base,
             own={"its shape": own},
             neighbours=neighbours,
