@@ -37,7 +37,7 @@ class AbstractWords(AbstractDescriptor):
         drawn: list[np.ndarray] = []
         for grid in map(self.local, pictures):
             drawn.append(random.choice(grid.reshape(-1, grid.shape[-1]), _SAMPLES_A_PICTURE))
-        points: np.ndarray = np.concatenate(drawn)
+        points = np.concatenate(drawn)
         return k_means(points, random.choice(points, self.words, replace=len(points) < self.words))
 
     def describe(
@@ -45,11 +45,9 @@ class AbstractWords(AbstractDescriptor):
     ) -> Float[np.ndarray, "segment word"]:
         grid = self.local(picture)
         word = nearest(grid.reshape(-1, grid.shape[-1]), learned).reshape(grid.shape[:2])
-        row, column = (
-            np.minimum((np.arange(side) + self.step // 2) // self.step, points - 1)
-            for side, points in zip(picture.shape, word.shape, strict=True)
-        )
-        return np.sqrt(shares_of(segments.count(word[row][:, column], self.words)))
+        row, column = ((np.arange(side) + self.step // 2) // self.step for side in picture.shape)
+        word = word.take(row, 0, mode="clip").take(column, 1, mode="clip")
+        return np.sqrt(shares_of(segments.count(word, self.words)))
 
 
 class SiftWords(AbstractWords, tag="sift-words"):
