@@ -94,6 +94,7 @@ def from_data(family: type[T], data: Any, extensions: Sequence[type] = (), at: s
 
 def nameable(family: type, extensions: Sequence[type]) -> Iterator[type]:
     """The subclasses of `family` that a file may name: ours, and the user's `extensions`."""
+    cls: type
     for cls in family.__subclasses__():
         if cls.__module__.startswith("jaxctx.") or cls in extensions:
             yield cls

@@ -2,8 +2,9 @@
 
 import equinox as eqx
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Float, Int
 
+from jaxctx.arrays import AnyArray
 from jaxctx.boxes.linear import fit_linear
 
 _KNOTS = 48
@@ -14,16 +15,18 @@ LEAST_SCORE = 0.01
 class Calibration(eqx.Module):
     """One rising curve for all classes, then a slope and a bias for each."""
 
-    knots: Float[Array, "knot"]
-    levels: Float[Array, "knot"]
-    slope: Float[Array, "class"]
-    bias: Float[Array, "class"]
+    knots: Float[AnyArray, "knot"]
+    levels: Float[AnyArray, "knot"]
+    slope: Float[AnyArray, "class"]
+    bias: Float[AnyArray, "class"]
 
-    def __call__(self, score: Float[Array, "box"], label: Int[Array, "box"]) -> Float[Array, "box"]:
+    def __call__(
+        self, score: Float[AnyArray, "box"], label: Int[AnyArray, "box"]
+    ) -> Float[AnyArray, "box"]:
         level = score.__array_namespace__().interp(score, self.knots, self.levels)
         return self.slope[label] * level + self.bias[label]
 
-    def rescaled(self, score: Float[Array, "box"]) -> Float[Array, "box"]:
+    def rescaled(self, score: Float[AnyArray, "box"]) -> Float[AnyArray, "box"]:
         """The range of scores seen in fitting, mapped to [0.01, 1] as in the paper."""
         share = (score - self.knots[1]) / (self.knots[-2] - self.knots[1])
         return LEAST_SCORE + (1 - LEAST_SCORE) * share.clip(0, 1)
@@ -66,10 +69,10 @@ def calibrate(
     # Two far knots keep the curve rising through scores beyond those seen.
     reach = 100 * (knots[-1] - knots[0])
     return Calibration(
-        np.float32([knots[0] - reach, *knots, knots[-1] + reach]),
-        np.float32([levels[0] - 50, *levels, levels[-1] + 50]),
-        np.float32(1 + steeper),
-        np.float32(higher - steeper * pivot),
+        np.array([knots[0] - reach, *knots, knots[-1] + reach], np.float32),
+        np.array([levels[0] - 50, *levels, levels[-1] + 50], np.float32),
+        np.array(1 + steeper, np.float32),
+        np.array(higher - steeper * pivot, np.float32),
     )
 
 

@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
+from jaxctx.arrays import AnyArray
 from jaxctx.boxes.features import AbstractFeatures, Columns, Training
 from jaxctx.boxes.views import TINY, View, overlap
 from jaxctx.reducing import total
@@ -21,7 +22,7 @@ class ClassShape(AbstractFeatures, tag="class-shape"):
         shapes = _shapes(training.view).values()
         count = np.bincount(label, hits, training.classes)
         usual = [_mean_and_variance(label, x, hits, training.classes) for x in shapes]
-        return {"usual": np.float32(usual), "count": np.float32(np.log1p(count))}
+        return {"usual": np.array(usual, np.float32), "count": np.float32(np.log1p(count))}
 
     def __call__(self, view: View, learned: PyTree) -> Columns:
         label = view.box.label
@@ -76,7 +77,7 @@ class ClassPair(AbstractFeatures, tag="class-pair"):
             "slot": slot,
             "effect": np.float32(pull / (curvature + _DOUBT)).ravel(),
             "company": np.float32(company),
-            "layouts": np.float32(layouts),
+            "layouts": np.array(layouts, np.float32),
         }
 
     def __call__(self, view: View, learned: PyTree) -> Columns:
@@ -101,7 +102,7 @@ def _shapes(view: View) -> Columns:
     return {"aspect": xp.log(box.width / box.height), "size": xp.log(box.area / extent)}
 
 
-def _layout(view: View) -> list[Float[Array, "neighbour box"]]:
+def _layout(view: View) -> list[Float[AnyArray, "neighbour box"]]:
     """Relative size and height in the image, scaled to be about 1 and to have short tails."""
     xp, box, others = view.box.x1.__array_namespace__(), view.box, view.others
     both = box.height + others.height
@@ -109,7 +110,7 @@ def _layout(view: View) -> list[Float[Array, "neighbour box"]]:
     return [2.5 * (others.height - box.height) / both, *(4 * r / (1 + xp.abs(r)) for r in rises)]
 
 
-def _pairs(view: View, slot: Int[Array, "class"], slots: int) -> tuple[Array, Array, Array]:
+def _pairs(view: View, slot: Int[AnyArray, "class"], slots: int) -> tuple[AnyArray, Array, Array]:
     """Each pair's row in the tables, how the two lie, and whether they are two objects."""
     xp, box, others = view.box.x1.__array_namespace__(), view.box, view.others
     iou, inside, holds = overlap(box, others)

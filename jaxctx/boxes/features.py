@@ -8,11 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, PyTree
 
+from jaxctx.arrays import AnyArray
 from jaxctx.boxes.truth import Truth
 from jaxctx.boxes.views import TINY, Boxes, View, overlap
 from jaxctx.parts import Part
 
-Columns = dict[str, Float[Array, "*neighbour box"]]
+Columns = dict[str, Float[AnyArray, "*neighbour box"]]
 
 
 @dataclasses.dataclass(frozen=True)

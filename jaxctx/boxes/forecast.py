@@ -44,7 +44,7 @@ class Forecast(eqx.Module):
                 f"{after - before:+.2f}",
             ]
 
-        scored = np.flatnonzero(~np.isnan(self.after))
+        scored = np.flatnonzero(~np.isnan(self.after)).tolist()
         rows = [row(classes[i], self.objects[i], self.before[i], self.after[i]) for i in scored]
         rows += [row("mean", self.objects[scored].sum(), mean_ap(self.before), mean_ap(self.after))]
         title = f"{metric_named(self.metric).title}, on {self.images:,} held-back images"

@@ -116,8 +116,9 @@ class Fusion(eqx.Module):
         leader, iou = _follow_leaders(pairs, len(order))
         grouped = np.argsort(leader, kind="stable")
         rows, cluster = order[grouped], np.cumsum(starts_of_runs(leader[grouped])) - 1
-        columns = (x[rows] for x in (image, label, boxes, source, logit))
-        return Clusters(*columns, cluster, iou[grouped])
+        return Clusters(
+            image[rows], label[rows], boxes[rows], source[rows], logit[rows], cluster, iou[grouped]
+        )
 
 
 def votes(logits: Float[np.ndarray, "cluster source"]) -> Float[np.ndarray, "cluster column"]:

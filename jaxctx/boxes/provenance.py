@@ -59,7 +59,7 @@ class Provenance(eqx.Module):
 
     def kept_boxes(self, found: Detections) -> int:
         """How many of these boxes are of classes that keep their scores."""
-        return np.count_nonzero(~self.rescored[_places(found, self)][found.label])
+        return int((~self.rescored[_places(found, self)][found.label]).sum())
 
     def seen_images(self, found: Detections) -> int:
         """How many of these images the model was fitted on, with the very same boxes."""

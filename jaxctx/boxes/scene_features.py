@@ -71,7 +71,7 @@ class SceneProbe(AbstractFeatures, tag="scene-probe"):
             "mean": mean,
             "usual": usual,
             "landmarks": pad(landmarks, size),
-            "weights": pad(np.float32(weights), size),
+            "weights": pad(weights.astype(np.float32), size),
         }
 
     def __call__(self, view: View, learned: PyTree) -> Columns:

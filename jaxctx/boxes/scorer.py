@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from jaxctx.arrays import AnyArray
 from jaxctx.boxes.calibration import Calibration
 from jaxctx.boxes.neighbours import AbstractNeighbours, look_around
 from jaxctx.boxes.strips import Strip
@@ -16,10 +17,10 @@ from jaxctx.reducing import total
 class Ballot(eqx.Module):
     """All that a box's new score is made of."""
 
-    logit: Float[Array, "row"]
-    score: Float[Array, "row"]
-    votes: tuple[tuple[Float[Array, "item row"], ...], ...]  # by voter and context
-    neighbour: Int[Array, "neighbour row"]  # a row is its own neighbour where it has too few
+    logit: Float[AnyArray, "row"]
+    score: Float[AnyArray, "row"]
+    votes: tuple[tuple[Float[AnyArray, "item row"], ...], ...]  # by voter and context
+    neighbour: Int[AnyArray, "neighbour row"]  # a row is its own neighbour where it has too few
 
     def evidence(self) -> Float[Array, "column row"]:
         """What `Scorer.blend` weighs: 1, the two forms of the score, and each voter's margin."""
@@ -31,7 +32,7 @@ class Scorer(eqx.Module):
     neighbours: AbstractNeighbours = eqx.field(static=True)
     calibration: Calibration
     voters: tuple[Voter, ...] = ()
-    blend: Float[Array, "column class"] | None = None
+    blend: Float[AnyArray, "column class"] | None = None
 
     def view(self, strip: Strip) -> tuple[View, Int[Array, "neighbour row"]]:
         # Padding may hold anything, and NaN would survive being multiplied by 0.
@@ -40,7 +41,8 @@ class Scorer(eqx.Module):
         )
         logit = self.calibration(score, label)
         rescaled = self.calibration.rescaled(score)
-        boxes = Boxes(*corners, label, rescaled, logit, jax.nn.sigmoid(logit))
+        x1, y1, x2, y2 = corners
+        boxes = Boxes(x1, y1, x2, y2, label, rescaled, logit, jax.nn.sigmoid(logit))
         # A known number of steps makes the sweep differentiable.
         steps = len(label) if len(strip.length) == 1 else strip.length.max()
         return look_around(self.neighbours, boxes, strip, steps)

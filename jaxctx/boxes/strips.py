@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, UInt64
+from jaxtyping import Bool, Float, Int, UInt64
 
 from jaxctx import devices
+from jaxctx.arrays import AnyArray
 from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.overlaps import places_in_runs
 from jaxctx.boxes.views import Scenes
@@ -19,14 +20,14 @@ TILE = 8  # each image starts a new tile of this many rows
 class Strip(NamedTuple):
     """The rows of whole images, one image after another."""
 
-    corners: Float[Array, "4 row"]
-    label: Int[Array, "row"]
-    score: Float[Array, "row"]
-    sources: Float[Array, "column row"]
-    present: Bool[Array, "row"]
-    first: Int[Array, "tile"]  # the first row of the tile's image
-    length: Int[Array, "tile"]  # how many rows that image has
-    image: Int[Array, "tile"]  # its place in `scenes`
+    corners: Float[AnyArray, "4 row"]
+    label: Int[AnyArray, "row"]
+    score: Float[AnyArray, "row"]
+    sources: Float[AnyArray, "column row"]
+    present: Bool[AnyArray, "row"]
+    first: Int[AnyArray, "tile"]  # the first row of the tile's image
+    length: Int[AnyArray, "tile"]  # how many rows that image has
+    image: Int[AnyArray, "tile"]  # its place in `scenes`
     scenes: Scenes
 
 
@@ -63,8 +64,10 @@ class Packing:
         sources = np.zeros((len(found), 0)) if found.sources is None else found.sources
         for rows, begin, end in zip(self.rows, self._cuts, self._cuts[1:], strict=False):
             own = np.repeat(np.arange(begin, end), self._tiles[begin:end])
-            by_tile = np.zeros((3, size // TILE), np.int32)
-            by_tile[:, : len(own)] = self._first[own] % size, self._count[own], own - begin
+            first, length, image = (
+                np.concatenate([x, np.zeros(size // TILE - len(x), int)], dtype=np.int32)
+                for x in (self._first[own] % size, self._count[own], own - begin)
+            )
             images = np.resize(self._images[begin:end], size // TILE)
             yield Strip(
                 found.boxes.take(rows, 0).T.astype(np.float32, order="C"),
@@ -72,7 +75,9 @@ class Packing:
                 found.score[rows].astype(np.float32),
                 sources.take(rows, 0).T.astype(np.float32, order="C"),
                 rows >= 0,
-                *by_tile,
+                first,
+                length,
+                image,
                 Scenes(scenes.features[images], scenes.sizes[images]),
             )
 

@@ -28,7 +28,7 @@ def draw_sets(
     found, most = packing.found, spec.most_sets
     if not spec.per_class:
         most = min(
-            most, bucket(_BOXES_A_HIT * np.count_nonzero(wanted.value * wanted.weight), 8192, 2)
+            most, bucket(_BOXES_A_HIT * int((wanted.value * wanted.weight > 0).sum()), 8192, 2)
         )
     model = found.label * spec.per_class
     parts = [draw_boxes(np.flatnonzero(model == m), wanted, chance, most) for m in np.unique(model)]
@@ -39,10 +39,7 @@ def draw_sets(
     place[sample.rows] = np.arange(len(sample.rows))
     places = place[packing.rows]
     by_strip = zip(each(Scorer.view, scorer, packing.strips(scenes)), places, strict=True)
-    pieces = [
-        dataclasses.replace(view, scenes=None).take(np.flatnonzero(own >= 0))
-        for (view, _), own in by_strip
-    ]
+    pieces = [view.without_scenes().take(np.flatnonzero(own >= 0)) for (view, _), own in by_strip]
     view = jax.tree.map(lambda *arrays: np.concatenate(arrays, axis=-1), *pieces)
     view = view.take(np.argsort(places[places >= 0]))
     image = found.image[sample.rows].astype(np.int32)

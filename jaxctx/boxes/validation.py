@@ -46,7 +46,7 @@ def cross_validate(
         parts.append(model.predict(own, progress=silent))
     progress("Cross-validating", folds, folds)
 
-    def joined(name: str) -> np.ndarray:
+    def joined(name: str) -> Any:
         return np.concatenate([getattr(part, name) for part in parts])
 
     if model.fusion is None:

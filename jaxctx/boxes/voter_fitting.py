@@ -1,6 +1,7 @@
 """Fitting one voter: its features out of fold, then SetBoost for each member."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 
 import equinox as eqx
@@ -63,6 +64,10 @@ def fit_voter(
 
     by_model: dict[int, Sequence[Ensemble]] = {}
     batches = range(0, len(fitted), _CLASSES_AT_ONCE)
+
+    def report(batch: int, rounds: int) -> None:
+        progress(batch * boosting.rounds + rounds, len(batches) * boosting.rounds)
+
     for number, start in enumerate(batches):
         batch = fitted[start : start + _CLASSES_AT_ONCE]
         grown = train(
@@ -70,9 +75,7 @@ def fit_voter(
             learners,
             [member for i in batch for member in members_for(models[i])],
             key,
-            lambda done, before=number * boosting.rounds: progress(
-                before + done, len(batches) * boosting.rounds
-            ),
+            functools.partial(report, number),
         )
         by_model |= {i: grown[j * members : (j + 1) * members] for j, i in enumerate(batch)}
 

@@ -77,7 +77,7 @@ def draw_sample(boosting: Boosting, examples: Examples, key: PRNGKeyArray) -> Ex
         examples.weight * (examples.target * loss.pull(examples.margin)).sum(0),
         examples.weight * ((1 - examples.target) * loss.pull(-examples.margin)).sum(0),
     )
-    chance = sum(side / jnp.maximum(side.sum(), 1e-30) for side in sides)
+    chance = jnp.add(*(side / jnp.maximum(side.sum(), 1e-30) for side in sides))
     chosen = draw(chance, size, jax.random.uniform(key))
     sample = examples.take(chosen)
     if not boosting.undo_draw:

@@ -62,7 +62,8 @@ class SetsSpec(AbstractSpec, tag="sets"):
         if not all(sets.features.size for sets in kinds):
             raise InputError("Every set is empty, so there is nothing to learn from.")
         size = bucket(len(label), 64, 2)
-        target = np.float32(label == np.arange(len(classes))[:, None])[-_outputs(len(classes)) :]
+        target = (label == np.arange(len(classes))[:, None]).astype(np.float32)
+        target = target[1:] if len(classes) == 2 else target
         base = _best_constant(self.boosting, target.mean(1))
         # A few huge sets are sampled, so that they do not make all the others pay.
         lengths = (
@@ -210,10 +211,6 @@ def _numbered(values: ArrayLike, sets: int, what: str) -> tuple[np.ndarray, Int[
     if (distinct != distinct).any():
         raise InputError(f"The {what} hold NaN. Leave those sets out.")
     return distinct, number
-
-
-def _outputs(classes: int) -> int:
-    return 1 if classes == 2 else classes
 
 
 def _best_constant(

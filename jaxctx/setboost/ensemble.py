@@ -30,7 +30,8 @@ class Ensemble(eqx.Module):
 
         def of_kind(learner: AbstractLearner, rounds: PyTree, items: Items) -> Array:
             def add(votes: Array, one: PyTree) -> tuple[Array, None]:
-                return votes + _vote(learner, *one, items), None
+                parameters, leaves = one
+                return votes + _vote(learner, parameters, leaves, items), None
 
             nothing = jnp.zeros((rounds[1].shape[1], *items.weights.shape))
             return jax.lax.scan(add, nothing, rounds)[0] * items.weights

@@ -6,6 +6,7 @@ import equinox as eqx
 import jax
 from jaxtyping import Array, Float, Int
 
+from jaxctx.arrays import AnyArray
 from jaxctx.devices import over
 
 
@@ -15,19 +16,19 @@ class Items(eqx.Module):
     Sets are the last axis, so that testing one feature reads one contiguous run of memory.
     """
 
-    features: Float[Array, "feature item set"]
-    weights: Float[Array, "item set"]
+    features: Float[AnyArray, "feature item set"]
+    weights: Float[AnyArray, "item set"]
 
 
 class Examples(eqx.Module):
     """Sets to learn from. Each output is one yes-or-no question about a set."""
 
     items: tuple[Items, ...]
-    target: Float[Array, "output set"]  # 1 for yes, 0 for no, or anything between
-    weight: Float[Array, "set"]
-    margin: Float[Array, "output set"]  # what is believed so far
+    target: Float[AnyArray, "output set"]  # 1 for yes, 0 for no, or anything between
+    weight: Float[AnyArray, "set"]
+    margin: Float[AnyArray, "output set"]  # what is believed so far
 
-    def take(self, sets: Int[Array, "taken"]) -> Self:
+    def take(self, sets: Int[AnyArray, "taken"]) -> Self:
         def of_array(array: Array) -> Array:
             # One gather would put the sets first in memory, and all that follows would slow down.
             rows = array.reshape(-1, array.shape[-1])

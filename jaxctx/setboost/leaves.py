@@ -64,7 +64,7 @@ class Refinement(Part):
         pull, curvature = (weight * x for x in loss.derivatives(margin, target))
         leaves, stiffness = self._newton(masses, pull, curvature)
         # Newton's step overshoots where the loss is far from quadratic.
-        candidates = np.float32([1, 0.25, 0])[:, None, None] * leaves
+        candidates = jnp.array([1, 0.25, 0])[:, None, None] * leaves
         leaves = candidates[jnp.nanargmin(jax.vmap(cost)(candidates))]
         nudges = [jnp.zeros(learner.freedom()) for learner in learners]
         if not self.steps:

@@ -4,11 +4,12 @@ import abc
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
+from jaxctx.arrays import AnyArray
 from jaxctx.parts import Part
 
-Values = Float[Array, "*shape"]
+Values = Float[AnyArray, "*shape"]
 
 
 class AbstractLoss(Part):

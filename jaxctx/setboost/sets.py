@@ -55,7 +55,7 @@ class Sets:
         return len(self.ends)
 
     def __repr__(self) -> str:
-        return f"Sets({len(self)} sets, {len(self.weights)} items of {self.features.shape[1]} features)"
+        return "Sets({} sets, {} items of {} features)".format(len(self), *self.features.shape)
 
     @property
     def sizes(self) -> Int[np.ndarray, "set"]:

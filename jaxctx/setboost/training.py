@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree, UInt32
 
+from jaxctx.arrays import AnyArray
 from jaxctx.devices import each
 from jaxctx.setboost.boosting import Boosting, boost
 from jaxctx.setboost.ensemble import Ensemble, combine, lengthen
@@ -21,15 +22,15 @@ _STRIDE = 10  # rounds between two looks at the held-back loss
 
 class Member(eqx.Module):
     examples: Examples
-    held: Bool[Array, "set"]  # never learned from
+    held: Bool[AnyArray, "set"]  # never learned from
     surveys: tuple[PyTree, ...] = ()
-    counter: Int[Array, ""] | int = 0  # picks this stride's random numbers
+    counter: Int[AnyArray, ""] = 0  # picks this stride's random numbers
 
 
 class _Job(eqx.Module):
     boosting: Boosting = eqx.field(static=True)
     learners: tuple[AbstractLearner, ...] = eqx.field(static=True)
-    seed: UInt32[Array, "..."]
+    seed: UInt32[AnyArray, "..."]
 
 
 def train(
@@ -43,7 +44,7 @@ def train(
     job = _Job(boosting, tuple(learners), np.asarray(jax.random.key_data(key)))
     surveys = each(_survey, job, members)
     members = [dataclasses.replace(m, surveys=s) for m, s in zip(members, surveys, strict=True)]
-    margins = [member.examples.margin for member in members]
+    margins: Sequence[AnyArray] = [member.examples.margin for member in members]
     strides: list[Sequence[Ensemble]] = []
     gains = np.zeros(1)
     for done in range(0, boosting.rounds, _STRIDE):

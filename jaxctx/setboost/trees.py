@@ -106,7 +106,7 @@ class Trees(AbstractLearner, tag="trees"):
 
 def _differences(depth: int) -> Float[np.ndarray, "leaf leaf"]:
     """Turns each pair of siblings, at every level, into the first and the step to the second."""
-    return functools.reduce(np.kron, [np.float32([[1, 0], [-1, 1]])] * depth)
+    return functools.reduce(np.kron, [np.array([[1, 0], [-1, 1]], np.float32)] * depth)
 
 
 def _by_tree(compute: Callable[[Gates], Array], trees: Gates) -> Float[Array, "leaf ..."]:

@@ -8,7 +8,8 @@ import pytest
 import jaxctx
 from jaxctx.cli.demo_data import write_boxes
 
-FIT = "boxes fit --truth train_truth.json --detections train_detections.json --spec quick.toml".split()
+TRAIN = "--truth", "train_truth.json", "--detections", "train_detections.json"
+FIT = "boxes", "fit", *TRAIN, "--spec", "quick.toml"
 ON_CPU = {"JAX_PLATFORMS": "cpu"}
 
 
@@ -38,7 +39,8 @@ def scores_of(path):
 def test_rescoring_changes_only_the_scores_and_gains(folder, command):
     before, after = rows_of(folder / "test_detections.json"), rows_of(folder / "better.json")
     assert [row | {"score": 0} for row in after] == [row | {"score": 0} for row in before]
-    words = "boxes evaluate --truth test_truth.json --detections better.json --against test_detections.json --json"
+    words = "boxes evaluate --truth test_truth.json --detections better.json --json"
+    words += " --against test_detections.json"
     assert json.loads(command(*words.split(), cwd=folder).stdout)["gain"] > 10
     assert "Expected gain +" in command("inspect", "model", cwd=folder).stdout
 

@@ -121,7 +121,7 @@ def test_a_telling_scene_adds_to_the_gain_and_is_never_done_without(quick_spec, 
     model = jaxctx.fit(spec, *with_scene(*scenes[0], 0))
     found, truth = with_scene(*scenes[1], 1)
     assert gain(model, found, truth) > gain(jaxctx.fit(quick_spec, *scenes[0]), found, truth) + 0.5
-    with pytest.raises(InputError, match="needs image features.*--image-features"):
+    with pytest.raises(InputError, match=r"needs image features.*--image-features"):
         jaxctx.predict(model, scenes[1][0])
     with pytest.raises(InputError, match="needs image features"):
         jaxctx.fit(spec, *scenes[0])

@@ -12,7 +12,9 @@ from jaxctx.setboost.trees import Gates, Trees
 def random_trees(random, width, count=2, depth=3):
     shape = count, depth
     feature, threshold = random.integers(5, size=shape), random.normal(0, 0.5, shape)
-    gates = Gates(jnp.asarray(feature), jnp.float32(threshold), jnp.full(shape, 1 / max(width, 1e-30)))
+    gates = Gates(
+        jnp.asarray(feature), jnp.float32(threshold), jnp.full(shape, 1 / max(width, 1e-30))
+    )
     return gates, jnp.float32(random.normal(size=count * 2**depth))
 
 
