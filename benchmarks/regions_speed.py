@@ -1,6 +1,5 @@
 """Times of `ri-ebm` and of ICM, beside the rival's: python benchmarks/regions_speed.py"""
 
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -8,14 +7,12 @@ from pathlib import Path
 import harness
 import jax
 import numpy as np
+import sklearn_regions
 from regions_data import data_sets
 
 import jaxctx
 from jaxctx.energy.batches import batch_graphs
 from jaxctx.energy.icm import icm_batch
-
-sys.path.insert(0, str(harness.RIVALS))
-import sklearn_regions
 
 IMAGES = 10_000
 

@@ -39,9 +39,15 @@ def each(step: Step, shared: PyTree, tasks: Iterable[PyTree]) -> Iterator[PyTree
     Several devices take a shard of each batch of tasks.
     """
     devices = jax.devices() if _ACROSS_MACHINES.get() else jax.local_devices()
+    rest = iter(tasks)
+    first = list(itertools.islice(rest, 2))
+    if len(first) < 2:
+        return (_to_numpy(_compiled(step)(shared, task)) for task in first)
     if len(devices) > 1:
-        return _sharded(step, shared, iter(tasks), Mesh(np.array(devices), "task"))
-    return _threaded(_compiled(step), shared, iter(tasks))
+        return _sharded(step, shared, itertools.chain(first, rest), Mesh(np.array(devices), "task"))
+    shared = jax.device_put(shared)
+    _compiled(step).lower(shared, first[0]).compile()  # or else each thread would compile it
+    return _threaded(functools.partial(_compiled(step), shared), itertools.chain(first, rest))
 
 
 def on_cpu() -> bool:
@@ -70,23 +76,12 @@ def divisible(size: int) -> int:
     return -(-size // jax.local_device_count()) * jax.local_device_count()
 
 
-def _threaded(
-    step: jax.stages.Wrapped, shared: PyTree, tasks: Iterator[PyTree]
-) -> Iterator[PyTree]:
-    def run(task: PyTree) -> PyTree:
-        return jax.tree.map(np.asarray, step(shared, task))
-
-    first = list(itertools.islice(tasks, 2))
-    if len(first) < 2:
-        yield from map(run, first)
-        return
-    shared = jax.device_put(shared)
-    step.lower(shared, first[0]).compile()  # or else each thread would compile it
+def _threaded(step: Callable[[PyTree], PyTree], tasks: Iterator[PyTree]) -> Iterator[PyTree]:
     threads = min(_cores(), 16)
     with concurrent.futures.ThreadPoolExecutor(threads) as pool:
         running: collections.deque[concurrent.futures.Future] = collections.deque()
-        for task in itertools.chain(first, tasks):
-            running.append(pool.submit(run, task))
+        for task in tasks:
+            running.append(pool.submit(lambda task: _to_numpy(step(task)), task))
             if len(running) > 2 * threads:
                 yield running.popleft().result()
         yield from (future.result() for future in running)
@@ -118,6 +113,10 @@ def _compiled_for(step: Step, mesh: Mesh) -> jax.stages.Wrapped:
         on_shard, mesh=mesh, in_specs=(whole, split), out_specs=split, check_vma=False
     )
     return jax.jit(mapped, out_shardings=NamedSharding(mesh, whole), compiler_options=_WIDE_VECTORS)
+
+
+def _to_numpy(tree: PyTree) -> PyTree:
+    return jax.tree.map(np.asarray, tree)
 
 
 def _cores() -> int:

@@ -8,7 +8,7 @@ import equinox as eqx
 import jax
 import msgspec
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxctx.boxes.calibration import Calibration
 from jaxctx.boxes.detections import Detections
@@ -21,12 +21,13 @@ SILENT = -10.0  # the log-odds of a source that has no box in a cluster
 
 
 class FusionSpec(Part):
-    iou: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.65  # boxes of a class this alike are one
+    iou: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.55  # boxes of a class this alike are one
+    reach: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.5  # and this alike, share their corners
     always: bool = False  # merge the boxes of a lone source too
 
 
 class Clusters(NamedTuple):
-    """All sources' boxes, by cluster. A cluster's first box is its leader: the likeliest."""
+    """Each cluster's leader, and then the boxes near it. A box is a member of one cluster."""
 
     image: Int[np.ndarray, "box"]
     label: Int[np.ndarray, "box"]
@@ -35,6 +36,7 @@ class Clusters(NamedTuple):
     logit: Float[np.ndarray, "box"]
     cluster: Int[np.ndarray, "box"]
     iou: Float[np.ndarray, "box"]  # with the leader
+    member: Bool[np.ndarray, "box"]  # if not, it only has a say in the corners
 
     @property
     def leaders(self) -> Int[np.ndarray, "cluster"]:
@@ -57,8 +59,8 @@ class Fusion(eqx.Module):
     ) -> Detections:
         """One box a cluster. The sources share their lists, and `place` is our class numbers.
 
-        In `.sources` are each source's log-odds, then its share of the corners, then its IoU with
-        the merged box, then the cluster's size and scatter.
+        In `.sources` are each source's log-odds, then its share of the corners, then its support
+        for the merged box; then the cluster's size and scatter, and how stronger boxes cover it.
         """
         clusters = self.cluster(sources, place)
         leaders, cluster, count = clusters.leaders, clusters.cluster, len(sources)
@@ -66,15 +68,27 @@ class Fusion(eqx.Module):
         weight /= np.bincount(cluster, weight)[cluster]
         merged = np.column_stack([np.bincount(cluster, weight * x) for x in clusters.boxes.T])
         agreement = _iou(clusters.boxes, merged[cluster])
+        cell, cells = cluster * count + clusters.source, len(leaders) * count
 
-        cell = cluster * count + clusters.source
-        strongest = np.unique(cell, return_index=True)[1]
-        logits, agrees = np.full(len(leaders) * count, SILENT), np.zeros(len(leaders) * count)
-        logits[cell[strongest]] = clusters.logit[strongest].clip(SILENT + 1)
-        agrees[cell[strongest]] = agreement[strongest]
-        by_source = logits, np.bincount(cell, weight, len(logits)), agrees
-        size, scatter = np.bincount(cluster), np.bincount(cluster, weight * (1 - agreement))
-        columns = np.column_stack([*(x.reshape(-1, count) for x in by_source), size, scatter])
+        def greatest(values: Float[np.ndarray, "row"], least: float) -> Float[np.ndarray, "cell"]:
+            result = np.full(cells, least)
+            np.maximum.at(result, cell, values)
+            return result
+
+        by_source = (
+            greatest(np.where(clusters.member, clusters.logit.clip(SILENT + 1), SILENT), SILENT),
+            np.bincount(cell, weight, cells),
+            greatest(sigmoid(clusters.logit) * agreement**2, 0.0),
+        )
+        size = np.bincount(cluster, clusters.member)
+        scatter = np.bincount(cluster, weight * (1 - agreement))
+        stronger = clusters.logit > clusters.logit[leaders][cluster]
+        shadow = (
+            greatest(stronger * sigmoid(clusters.logit) * agreement, 0.0).reshape(-1, count).max(1)
+        )
+        columns = np.column_stack(
+            [*(x.reshape(-1, count) for x in by_source), size, scatter, shadow]
+        )
 
         label = clusters.label[leaders]
         searched = [found.searched for found in sources if found.searched is not None]
@@ -83,7 +97,7 @@ class Fusion(eqx.Module):
             image=clusters.image[leaders],
             label=label,
             boxes=merged,
-            score=sigmoid((self.blend[place[label]] * votes(columns[:, :count])).sum(1)),
+            score=sigmoid((self.blend[place[label]] * votes(columns, count)).sum(1)),
             sources=columns,
             searched=np.any(searched, 0) if len(searched) == count else None,
             origin_row=None,
@@ -111,25 +125,38 @@ class Fusion(eqx.Module):
         cell = image.astype(np.int64) * len(place) + label
         order = np.lexsort((tie, -logit, cell))
         ranked = boxes[order], cell[order]
-        pairs = find_overlaps(*ranked, *ranked, least=self.spec.iou)
-        pairs = pairs.take(pairs.object < pairs.box)
-        leader, iou = _follow_leaders(pairs, len(order))
-        grouped = np.argsort(leader, kind="stable")
-        rows, cluster = order[grouped], np.cumsum(starts_of_runs(leader[grouped])) - 1
+        pairs = find_overlaps(*ranked, *ranked, least=min(self.spec.iou, self.spec.reach))
+        alike = (pairs.object < pairs.box) & (pairs.iou >= self.spec.iou)
+        leader = _follow_leaders(pairs.take(alike), len(order))
+        leaders = np.flatnonzero(leader == np.arange(len(order)))
+        near = pairs.take((leader[pairs.box] == pairs.box) & (pairs.object != pairs.box))
+        head, own = np.append(leaders, near.box), np.append(leaders, near.object)
+        grouped = np.argsort(head, kind="stable")
+        rows = order[own[grouped]]
         return Clusters(
-            image[rows], label[rows], boxes[rows], source[rows], logit[rows], cluster, iou[grouped]
+            image[rows],
+            label[rows],
+            boxes[rows],
+            source[rows],
+            logit[rows],
+            np.cumsum(starts_of_runs(head[grouped])) - 1,
+            np.append(np.ones(len(leaders)), near.iou)[grouped],
+            (leader[own] == head)[grouped],
         )
 
 
-def votes(logits: Float[np.ndarray, "cluster source"]) -> Float[np.ndarray, "cluster column"]:
+def votes(
+    columns: Float[np.ndarray, "cluster any"], sources: int
+) -> Float[np.ndarray, "cluster column"]:
     """What a cluster's first score is a weighted sum of."""
+    logits, shadow = columns[:, :sources], columns[:, -1]
     spoke = logits > SILENT
-    return np.column_stack([np.ones(len(logits)), logits.max(1), spoke, spoke * (logits + 4)])
+    return np.column_stack(
+        [np.ones(len(logits)), logits.max(1), shadow, shadow > 0, spoke, spoke * (logits + 4)]
+    )
 
 
-def _follow_leaders(
-    pairs: Overlaps, boxes: int
-) -> tuple[Int[np.ndarray, "box"], Float[np.ndarray, "box"]]:
+def _follow_leaders(pairs: Overlaps, boxes: int) -> Int[np.ndarray, "box"]:
     """Greedy suppression in a few rounds. `pairs` join each box to likelier ones that it matches.
 
     A box leads if it matches no likelier leader. Otherwise it joins the one that it matches best.
@@ -142,9 +169,9 @@ def _follow_leaders(
     pairs = pairs.take(leads[pairs.object])
     pairs = pairs.take(np.lexsort((-pairs.iou, pairs.box)))
     pairs = pairs.take(starts_of_runs(pairs.box))
-    leader, iou = np.arange(boxes), np.ones(boxes)
-    leader[pairs.box], iou[pairs.box] = pairs.object, pairs.iou
-    return leader, iou
+    leader = np.arange(boxes)
+    leader[pairs.box] = pairs.object
+    return leader
 
 
 def _iou(a: Float[np.ndarray, "box 4"], b: Float[np.ndarray, "box 4"]) -> Float[np.ndarray, "box"]:

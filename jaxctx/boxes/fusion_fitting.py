@@ -24,7 +24,7 @@ def fit_fusion(spec: FusionSpec, matchers: Sequence[Matcher], classes: int) -> F
     calibrations = tuple(
         calibrate(m.found.score, m.found.label, *targets(m), classes) for m in matchers
     )
-    likeliest = np.eye(2 + 2 * count)[1]  # a cluster scores as its likeliest box
+    likeliest = np.eye(4 + 2 * count)[1]  # a cluster scores as its likeliest box
     fusion = Fusion(
         spec,
         calibrations,
@@ -43,7 +43,7 @@ def fit_fusion(spec: FusionSpec, matchers: Sequence[Matcher], classes: int) -> F
     fused, wanted = matcher.found, targets(matcher)
     assert fused.sources is not None
     rows, weight = draw_boxes(np.arange(len(fused)), wanted, fused.score, _ENOUGH)
-    columns, target = votes(fused.sources[rows, :count]).T, wanted.value[rows]
+    columns, target = votes(fused.sources[rows], count).T, wanted.value[rows]
     shared = likeliest + fit_linear(columns, target, weight, 10.0, offset=likeliest @ columns)[0]
     # A source may be better on some classes than on others, or lack them.
     own = fit_linear(

@@ -10,14 +10,17 @@ from jaxctx.setboost.learners import Lesson
 
 @pytest.mark.parametrize("name", ["boxes", "cinbis-object"])
 def test_every_compiled_step_lowers_for_gpu_and_tpu(name, scenes, monkeypatch):
-    steps, run = {}, devices._threaded
+    steps, compiled = {}, devices._compiled
 
-    def record(step, shared, tasks):
-        tasks = list(tasks)
-        steps[step.__name__] = step.__wrapped__, shared, tasks[0]
-        return run(step, shared, iter(tasks))
+    def recording(step):
+        def run(*arguments):
+            steps[step.__name__] = step, *arguments
+            return compiled(step)(*arguments)
 
-    monkeypatch.setattr(devices, "_threaded", record)
+        run.lower = compiled(step).lower
+        return run
+
+    monkeypatch.setattr(devices, "_compiled", recording)
     spec = jaxctx.load_spec(name)
     if name != "boxes":
         (voter,) = spec.voters

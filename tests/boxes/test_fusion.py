@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import jaxctx
 from jaxctx import Detections, InputError
+from jaxctx.boxes.fusion import Clusters
 from jaxctx.boxes.linear import sigmoid
 
 
@@ -94,6 +95,7 @@ def test_clusters_are_those_of_greedy_suppression(fuser, scenes, seed):
         score=random.random(60),
     )
     clusters = fuser.fusion.cluster([found], np.arange(1))
+    clusters = Clusters(*(column[clusters.member] for column in clusters))
     inclusive = clusters.boxes + np.array([1, 1, 0, 0])
     iou, leaders, expected = voc.iou(inclusive, inclusive), [], np.zeros(60, int)
     for box in np.argsort(-clusters.logit):
