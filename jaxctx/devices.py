@@ -18,7 +18,8 @@ from jaxtyping import PyTree
 
 Step = Callable[[PyTree, PyTree], PyTree]
 
-_WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}  # where a CPU has them
+# Wide vectors where a CPU has them. Our threads each run a whole task, so XLA need not split one.
+_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_multi_thread_eigen": False}
 _ACROSS_MACHINES = contextvars.ContextVar("across_machines", default=False)
 
 
@@ -99,7 +100,7 @@ def _sharded(step: Step, shared: PyTree, tasks: Iterator[PyTree], mesh: Mesh) ->
 
 @functools.cache
 def _compiled(step: Step) -> jax.stages.Wrapped:
-    return jax.jit(step, compiler_options=_WIDE_VECTORS)
+    return jax.jit(step, compiler_options=_OPTIONS)
 
 
 @functools.cache
@@ -112,7 +113,7 @@ def _compiled_for(step: Step, mesh: Mesh) -> jax.stages.Wrapped:
     mapped = jax.shard_map(
         on_shard, mesh=mesh, in_specs=(whole, split), out_specs=split, check_vma=False
     )
-    return jax.jit(mapped, out_shardings=NamedSharding(mesh, whole), compiler_options=_WIDE_VECTORS)
+    return jax.jit(mapped, out_shardings=NamedSharding(mesh, whole), compiler_options=_OPTIONS)
 
 
 def _to_numpy(tree: PyTree) -> PyTree:

@@ -104,6 +104,6 @@ def canonical_order(found: Detections, label: Int[np.ndarray, "box"]) -> Int[np.
 
 def _strip_size(image_rows: Int[np.ndarray, "image"], least: int) -> int:
     # A CPU wants a strip that stays in its cache, and an accelerator wants few, large ones.
-    usual = 1 << (13 if devices.on_cpu() else 16)
+    usual = 1 << (12 if devices.on_cpu() else 16)
     wanted = min(int(image_rows.sum()), usual)
     return bucket(max(wanted, int(image_rows.max(initial=0)), least), 128)

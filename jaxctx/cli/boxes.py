@@ -104,9 +104,9 @@ def rescore(
     image_features: options.ImageFeatures = None,
 ) -> None:
     """Give each box a new score, or fuse several detectors, and write the format that was read."""
-    loading = _in_background(_load_rescorer, model)
     inputs = _inputs(locals())
     inputs.refuse_overwrite(output, model)
+    loading = _in_background(_load_rescorer, model)
     counts = {"boxes": 0, "kept": 0, "seen": 0}
 
     with progress_bars() as progress:

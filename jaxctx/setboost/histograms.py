@@ -1,7 +1,5 @@
 """Choosing an oblivious tree's tests from histograms."""
 
-import os
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Complex, Float, Int, PRNGKeyArray
@@ -66,9 +64,7 @@ def _histograms(
     nodes: int,
     statistics: Complex[Array, "item"],
 ) -> Complex[Array, "feature bin node"]:
-    if not devices.on_cpu() and not os.environ.get(
-        "SCATTER"
-    ):  # where many threads would queue for each cell
+    if not devices.on_cpu():  # scatter-add would queue up its threads, and add in any order
         in_node, in_bin = jax.nn.one_hot(node, nodes), jax.nn.one_hot(binned, bins, axis=1)
         both = jnp.stack([statistics.real, statistics.imag])[..., None] * in_node
         return jax.lax.complex(*jnp.einsum("fbi,sin->sfbn", in_bin, both, precision="highest"))
@@ -77,4 +73,4 @@ def _histograms(
         cells = jnp.zeros(bins * nodes, statistics.dtype).at[column * nodes + node]
         return cells.add(statistics, mode="promise_in_bounds", wrap_negative_indices=False)
 
-    return devices.over(of_feature, binned).reshape(-1, bins, nodes)
+    return jax.lax.map(of_feature, binned).reshape(-1, bins, nodes)
