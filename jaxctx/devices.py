@@ -43,12 +43,13 @@ def each(step: Step, shared: PyTree, tasks: Iterable[PyTree]) -> Iterator[PyTree
     rest = iter(tasks)
     first = list(itertools.islice(rest, 2))
     if len(first) < 2:
-        return (_to_numpy(_compiled(step)(shared, task)) for task in first)
+        return (_run(_compiled(step), shared, task) for task in first)
     if len(devices) > 1:
         return _sharded(step, shared, itertools.chain(first, rest), Mesh(np.array(devices), "task"))
     shared = jax.device_put(shared)
-    _compiled(step).lower(shared, first[0]).compile()  # or else each thread would compile it
-    return _threaded(functools.partial(_compiled(step), shared), itertools.chain(first, rest))
+    with jax.enable_x64(False):
+        _compiled(step).lower(shared, first[0]).compile()  # or else each thread would compile it
+    return _threaded(functools.partial(_run, _compiled(step), shared), itertools.chain(first, rest))
 
 
 def on_cpu() -> bool:
@@ -82,7 +83,7 @@ def _threaded(step: Callable[[PyTree], PyTree], tasks: Iterator[PyTree]) -> Iter
     with concurrent.futures.ThreadPoolExecutor(threads) as pool:
         running: collections.deque[concurrent.futures.Future] = collections.deque()
         for task in tasks:
-            running.append(pool.submit(lambda task: _to_numpy(step(task)), task))
+            running.append(pool.submit(step, task))
             if len(running) > 2 * threads:
                 yield running.popleft().result()
         yield from (future.result() for future in running)
@@ -94,7 +95,7 @@ def _sharded(step: Step, shared: PyTree, tasks: Iterator[PyTree], mesh: Mesh) ->
         full = batch + batch[:1] * (mesh.size - len(batch))
         stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *full)
         split = jax.device_put(stacked, NamedSharding(mesh, PartitionSpec("task")))
-        results = jax.device_get(_compiled_for(step, mesh)(shared, split))
+        results = _run(_compiled_for(step, mesh), shared, split)
         yield from (jax.tree.map(operator.itemgetter(i), results) for i in range(len(batch)))
 
 
@@ -116,8 +117,9 @@ def _compiled_for(step: Step, mesh: Mesh) -> jax.stages.Wrapped:
     return jax.jit(mapped, out_shardings=NamedSharding(mesh, whole), compiler_options=_OPTIONS)
 
 
-def _to_numpy(tree: PyTree) -> PyTree:
-    return jax.tree.map(np.asarray, tree)
+def _run(step: Step, shared: PyTree, task: PyTree) -> PyTree:
+    with jax.enable_x64(False):  # the user's own program may have turned it on
+        return jax.tree.map(np.asarray, step(shared, task))
 
 
 def _cores() -> int:

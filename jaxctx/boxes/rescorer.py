@@ -70,7 +70,9 @@ class Rescorer(AbstractModel):
         nothing = jnp.zeros((0, len(scores)))
         strip = Strip(boxes.T, labels, scores, nothing, present, first, count, first, scenes)
         changed = present & jnp.asarray(self.fitted_on.rescored)[labels]
-        return jnp.where(changed, jax.nn.sigmoid(self.scorer(strip)), scores)
+        with jax.enable_x64(False):
+            logits = self.scorer(jax.tree.map(_single, strip))
+        return jnp.where(changed, jax.nn.sigmoid(logits), scores)
 
     def predict(
         self, data: Detections | Sequence[Detections], *, progress: Progress, largest_frame: int = 0
@@ -126,6 +128,10 @@ class Rescorer(AbstractModel):
         fused = self.fusion(ours, place)
         packing = Packing(fused, place[fused.label], least_rows)
         return fused.in_coordinates(coordinates), packing, scenes
+
+
+def _single(array: Array) -> Array:
+    return jnp.asarray(array, jax.dtypes.canonicalize_dtype(array.dtype))
 
 
 def _counted(results: Iterator[Any], total: int, progress: Progress) -> Iterator[Any]:

@@ -139,3 +139,12 @@ def test_normalised_boxes_of_known_size_score_as_pixels_do(model, scenes):
     normalised = jaxctx.predict(model, found.in_coordinates("normalised"))
     assert normalised.coordinates == "normalised"
     np.testing.assert_allclose(normalised.score, jaxctx.predict(model, found).score, atol=1e-4)
+
+
+def test_a_program_in_double_precision_gets_the_same_scores(model, scenes):
+    found = scenes[1][0].take_images(np.arange(1))
+    expected = jaxctx.predict(model, found).score
+    with jax.enable_x64(True):
+        np.testing.assert_array_equal(jaxctx.predict(model, found).score, expected)
+        pure = jax.jit(lambda *image: model(*image))(found.boxes, found.label, found.score)
+    np.testing.assert_allclose(pure, expected, atol=2e-4)
