@@ -1,1 +1,1 @@
-"""The built-in specs, installed as `jaxctx.specs`."""
+"""The built-in specs, installed as `jaxctx_specs`."""

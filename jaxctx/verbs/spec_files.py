@@ -26,7 +26,7 @@ _HOMES = {
 
 def builtin_specs() -> dict[str, str]:
     """The text of each built-in spec, by name. Its first line is a comment that sums it up."""
-    files = importlib.resources.files("jaxctx.specs").iterdir()
+    files = importlib.resources.files("jaxctx_specs").iterdir()
     texts = {f.name[:-5]: f.read_text("utf-8") for f in files if f.name.endswith(".toml")}
     return dict(sorted(texts.items()))
 
