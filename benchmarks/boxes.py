@@ -128,7 +128,6 @@ def paper():
 
     rows = [
         ours("cinbis-object", "dpm"),
-        ours("cinbis-sun", "dpm"),
         theirs("The paper's algorithm on scikit-learn", "sklearn_setboost.py"),
         theirs("Bag of words", "set_kernels.py", "bag"),
         theirs("Pyramid match kernel", "set_kernels.py", "pyramid"),
