@@ -61,16 +61,12 @@ def over(step: Callable[[PyTree], PyTree], batch: PyTree) -> PyTree:
     return jax.lax.map(step, batch) if on_cpu() else jax.vmap(step)(batch)
 
 
-def spread(tree: PyTree, axis: int = 0) -> PyTree:
-    """Split `axis` of every array between this process's devices. It must divide evenly."""
+def spread(tree: PyTree) -> PyTree:
+    """Split every array's first axis between this process's devices. It must divide evenly."""
     if jax.local_device_count() == 1:
         return jax.device_put(tree)
     mesh = Mesh(np.array(jax.local_devices()), "batch")
-
-    def sharding(array: np.ndarray) -> NamedSharding:
-        return NamedSharding(mesh, PartitionSpec(*[None] * (axis % array.ndim), "batch"))
-
-    return jax.device_put(tree, jax.tree.map(sharding, tree))
+    return jax.device_put(tree, NamedSharding(mesh, PartitionSpec("batch")))
 
 
 def divisible(size: int) -> int:

@@ -12,11 +12,16 @@ Groups = Mapping[str, Hashable]
 """The user's group (a video, a slide, a site) for each image id."""
 
 
+def id_order(ids: Sequence[str]) -> Int[np.ndarray, "image"]:
+    """The images' places, sorted by id as a person would sort them."""
+    return np.array(sorted(range(len(ids)), key=lambda i: _natural(ids[i])), int)
+
+
 def number_groups(
     ids: Sequence[str], groups: Groups | None, runs: int = 50
 ) -> Int[np.ndarray, "image"]:
     """A number from 0 for each image's group: the user's, else one of `runs` runs of ids."""
-    order = sorted(range(len(ids)), key=lambda i: _natural(ids[i]))
+    order = id_order(ids)
     number = np.empty(len(ids), int)
     if groups is None:
         number[order] = np.arange(len(ids)) * min(runs, len(ids)) // max(len(ids), 1)

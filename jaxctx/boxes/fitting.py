@@ -28,7 +28,7 @@ from jaxctx.boxes.views import Scenes
 from jaxctx.boxes.voter_fitting import fit_voter
 from jaxctx.devices import each
 from jaxctx.errors import InputError, some_of
-from jaxctx.groups import Groups, deal_folds, number_groups
+from jaxctx.groups import Groups, deal_folds, id_order
 from jaxctx.padding import bucket
 from jaxctx.progress import Progress
 
@@ -51,7 +51,7 @@ def fit_rescorer(
 ) -> Rescorer:
     """From `labelled_part`."""
     # Neither the order of the images nor that of the rows may matter.
-    by_id = np.argsort(number_groups(truth.image_ids, None, runs=len(truth.image_ids)))
+    by_id = id_order(truth.image_ids)
     truth, sources = truth.take_images(by_id), [found.take_images(by_id) for found in sources]
     sources = [found.take(canonical_order(found, found.label)) for found in sources]
     rescored = _classes_to_rescore(spec, truth)

@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxctx.boxes.truth import Truth
-from jaxctx.groups import Groups, number_groups
+from jaxctx.groups import Groups, id_order, number_groups
 
 _RUNS = 48
 _WAVES = 96
@@ -16,7 +16,7 @@ def group_images(truth: Truth, groups: Groups | None) -> Int[np.ndarray, "image"
     """The user's groups. Without them, runs of ids, which an image's twins all join."""
     if groups is not None:
         return number_groups(truth.image_ids, groups)
-    by_id = np.argsort(number_groups(truth.image_ids, None, runs=len(truth.image_ids)))
+    by_id = id_order(truth.image_ids)
     leaders = _first_twin(_layouts(truth)[by_id])
     # One layout through most of the data is a fixed scene, which later images will show too.
     fixed = np.bincount(leaders)[leaders] > len(leaders) / 2

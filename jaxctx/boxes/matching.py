@@ -12,7 +12,7 @@ from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.metrics import metric_named
 from jaxctx.boxes.overlaps import Overlaps, find_overlaps, places_in_runs, starts_of_runs
 from jaxctx.boxes.truth import Truth
-from jaxctx.groups import number_groups
+from jaxctx.groups import id_order
 
 TRUE, FALSE, IGNORED = 1, 0, -1
 
@@ -125,7 +125,7 @@ class Matcher:
     @functools.cached_property
     def _tie_order(self) -> Int[np.ndarray, "box"]:
         found = self.found
-        image_rank = number_groups(found.image_ids, None, runs=len(found.image_ids))
+        image_rank = np.argsort(id_order(found.image_ids))
         # Unrelated weights give different boxes different sums.
         fingerprint = (found.boxes * np.sqrt([2, 3, 5, 7])).sum(1) + found.label * np.pi
         return _stable_by(image_rank[found.image], np.argsort(fingerprint))
