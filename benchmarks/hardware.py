@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxctx
+from jaxctx.boxes.rescorer import prepare
 from jaxctx.boxes.scorer import Scorer
 from jaxctx.boxes.synthetic import synthetic_scenes
 from jaxctx.devices import each
@@ -48,7 +49,7 @@ def steps():
 
     found, truth = synthetic_scenes(2500, 20, 100)
     model = jaxctx.fit(jaxctx.load_spec("boxes"), found, truth)
-    _, packing, scenes = model.prepare(found)
+    _, packing, scenes = prepare(model, found)
     strips, (voter,) = list(packing.strips(scenes)), model.scorer.voters
     view = Scorer.view(model.scorer, jax.device_put(strips[0]))[0]
     items = jax.jit(voter.spec.describe, static_argnums=2)(

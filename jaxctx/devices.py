@@ -1,14 +1,10 @@
 """Spreading work over the cores, devices and machines that JAX knows."""
 
-import collections
-import concurrent.futures
 import contextlib
 import contextvars
 import functools
 import itertools
 import operator
-import os
-import sys
 from collections.abc import Callable, Iterable, Iterator
 
 import jax
@@ -16,10 +12,19 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 
+from jaxctx.threads import in_threads
+from jaxctx.traces import kept
+
 Step = Callable[[PyTree, PyTree], PyTree]
 
 # Wide vectors where a CPU has them. Our threads each run a whole task, so XLA need not split one.
-_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_multi_thread_eigen": False}
+_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_cpu_multi_thread_eigen": False,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    "xla_cpu_enable_fast_min_max": True,
+}
 _ACROSS_MACHINES = contextvars.ContextVar("across_machines", default=False)
 
 
@@ -49,7 +54,8 @@ def each(step: Step, shared: PyTree, tasks: Iterable[PyTree]) -> Iterator[PyTree
     shared = jax.device_put(shared)
     with jax.enable_x64(False):
         _compiled(step).lower(shared, first[0]).compile()  # or else each thread would compile it
-    return _threaded(functools.partial(_run, _compiled(step), shared), itertools.chain(first, rest))
+    run = functools.partial(_run, _compiled(step), shared)
+    return in_threads(run, itertools.chain(first, rest), most_threads=16)
 
 
 def on_cpu() -> bool:
@@ -74,17 +80,6 @@ def divisible(size: int) -> int:
     return -(-size // jax.local_device_count()) * jax.local_device_count()
 
 
-def _threaded(step: Callable[[PyTree], PyTree], tasks: Iterator[PyTree]) -> Iterator[PyTree]:
-    threads = min(_cores(), 16)
-    with concurrent.futures.ThreadPoolExecutor(threads) as pool:
-        running: collections.deque[concurrent.futures.Future] = collections.deque()
-        for task in tasks:
-            running.append(pool.submit(step, task))
-            if len(running) > 2 * threads:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
-
-
 def _sharded(step: Step, shared: PyTree, tasks: Iterator[PyTree], mesh: Mesh) -> Iterator[PyTree]:
     shared = jax.device_put(jax.device_get(shared), NamedSharding(mesh, PartitionSpec()))
     while batch := list(itertools.islice(tasks, mesh.size)):
@@ -97,7 +92,7 @@ def _sharded(step: Step, shared: PyTree, tasks: Iterator[PyTree], mesh: Mesh) ->
 
 @functools.cache
 def _compiled(step: Step) -> jax.stages.Wrapped:
-    return jax.jit(step, compiler_options=_OPTIONS)
+    return jax.jit(kept(step), compiler_options=_OPTIONS)
 
 
 @functools.cache
@@ -116,7 +111,3 @@ def _compiled_for(step: Step, mesh: Mesh) -> jax.stages.Wrapped:
 def _run(step: Step, shared: PyTree, task: PyTree) -> PyTree:
     with jax.enable_x64(False):  # the user's own program may have turned it on
         return jax.tree.map(np.asarray, step(shared, task))
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

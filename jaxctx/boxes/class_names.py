@@ -40,10 +40,13 @@ def match_classes(
     place = np.where(unnamed | their_unnamed[by_number], by_number, -1)
 
     def fill(more: Int[np.ndarray, "class"]) -> None:
-        free = (place < 0) & ~np.isin(more, place)
-        place[free] = more[free]
+        taken = np.zeros(len(classes) + 1, bool)
+        taken[place] = True
+        np.copyto(place, more, where=(place < 0) & ~taken[more])
 
     fill(_places(rows.classes, classes))
+    if (place >= 0).all():
+        return place
     fill(_places(list(map(_plain, rows.classes)), list(map(_plain, classes))))
     if (place >= 0).any() and (place == by_number)[place >= 0].all():
         fill(by_number)

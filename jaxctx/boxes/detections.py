@@ -1,5 +1,6 @@
 """The container for a detector's output."""
 
+import copy
 import dataclasses
 from typing import TYPE_CHECKING, Any, final
 
@@ -34,6 +35,13 @@ class Detections(AbstractRows):
     def __post_init__(self) -> None:
         super().__post_init__()
         refuse_non_finite("score", self.score)
+
+    def with_scores(self, score: Float[np.ndarray, "box"]) -> "Detections":
+        """As `dataclasses.replace`, without checking the other fields again."""
+        refuse_non_finite("score", score)
+        changed = copy.copy(self)
+        object.__setattr__(changed, "score", score.reshape(len(self)))
+        return changed
 
     def evaluate(self, truth: Truth, **options: Any) -> "Evaluation":
         """Average precision. The options are those of `jaxctx.boxes.scoring.evaluate`."""

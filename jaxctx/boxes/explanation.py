@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float, Int, PyTree
 from jaxctx.boxes.combining import LOGIT, MARGINS, ONE, SCORE
 from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.linear import sigmoid
-from jaxctx.boxes.rescorer import Rescorer
+from jaxctx.boxes.rescorer import Rescorer, prepare
 from jaxctx.boxes.scorer import Ballot, Scorer
 from jaxctx.boxes.strips import Packing
 from jaxctx.boxes.views import Scenes, View
@@ -49,7 +49,7 @@ class BoxExplanation:
 
 
 def explain_boxes(model: Rescorer, data: Detections | Sequence[Detections]) -> BoxExplanation:
-    found, packing, scenes = model.prepare(data)
+    found, packing, scenes = prepare(model, data)
     if not len(found):
         raise InputError("There are no detections to explain.")
     ballot = _ballot(model.scorer, packing, scenes)

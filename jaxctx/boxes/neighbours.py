@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 from typing import Annotated
 
 import jax
@@ -17,6 +18,7 @@ from jaxctx.parts import Part
 
 # A candidate is one integer: its relevance in the high bits and its place in the low ones.
 _PLACE = np.uint32((1 << MOST_BOXES_AN_IMAGE.bit_length()) - 1)
+_AT_ONCE = 4  # boxes met in a step: fewer leave kernels too small, and more repeat their work
 
 
 class AbstractNeighbours(Part):
@@ -58,32 +60,34 @@ class Relevant(AbstractNeighbours, tag="relevant"):
 
 
 def look_around(
-    neighbours: AbstractNeighbours, boxes: Boxes, strip: Strip, steps: int | Array
+    neighbours: AbstractNeighbours, boxes: Boxes, strip: Strip, longest: int | Array
 ) -> tuple[View, Array]:
-    """Every row's view, and the rows of its neighbours. Step j shows each its image's j-th box."""
+    """Every row's view, and the rows of its neighbours. Each meets its image's boxes in turn."""
     tiles = len(strip.first)
     # Tiles are the inner axis, along which the j-th boxes of their images form one vector.
     box, row = jax.tree.map(lambda x: x.reshape(tiles, -1).T, (boxes, jnp.arange(len(strip.label))))
 
-    def meet(j: Array, state: tuple) -> tuple:
-        best, newcomer, crowd = state
+    def meet(step: Array, state: tuple) -> tuple:
+        best, newcomers, crowd = state
+        j = _AT_ONCE * step + jnp.arange(_AT_ONCE)[:, None, None]
         place = strip.first + j
         other, present = jax.tree.map(lambda x: x.take(place, mode="clip"), (boxes, strip.present))
         present &= j < strip.length
         rival = present & (place != row)
         relevance = jax.lax.stop_gradient(neighbours.relevance(box, other)).clip(min=1e-30)
         ranked = (relevance.view(jnp.uint32) << 1) & ~_PLACE | j.astype(jnp.uint32)
-        crowd = _count_in(crowd, box, other, present, rival)
-        # The newcomer is placed one step later: stored between steps, it is computed only once.
-        return _inserted(best, newcomer), jnp.where(rival, ranked, 0), crowd
+        for i in range(_AT_ONCE):
+            crowd = _count_in(crowd, box, other[i], present[i], rival[i])
+        # Newcomers are placed one step later: stored between steps, they are computed only once.
+        return functools.reduce(_inserted, newcomers, best), jnp.where(rival, ranked, 0), crowd
 
     nobody = jnp.zeros(row.shape, jnp.uint32)
     crowd = dict.fromkeys(("rank", "class_rank", "class_mass", "class_top"), jnp.zeros(row.shape))
-    crowd |= dict.fromkeys(("top", "right", "bottom"), jnp.zeros(tiles))
-    crowd["floor"] = jnp.ones(tiles)
-    start = [nobody] * neighbours.count, nobody, crowd
-    best, newcomer, crowd = jax.lax.fori_loop(0, steps, meet, start)
-    best = jnp.stack(_inserted(best, newcomer))
+    crowd |= dict.fromkeys(("top", "right", "bottom"), jnp.zeros((1, tiles)))
+    crowd["floor"] = jnp.ones((1, tiles))
+    start = [nobody] * neighbours.count, jnp.stack([nobody] * _AT_ONCE), crowd
+    best, _, crowd = jax.lax.fori_loop(0, -(-longest // _AT_ONCE) + 1, meet, start)
+    best = jnp.stack(best)
 
     def by_row(array: Array) -> Array:
         array = jnp.broadcast_to(array, array.shape[:-2] + row.shape)
@@ -103,6 +107,7 @@ def _inserted(best: list[UInt32[Array, "*row"]], new: UInt32[Array, "*row"]) -> 
     return list(map(jax.lax.max, best, offered))
 
 
+@jax.jit  # traced once
 def _count_in(
     crowd: dict[str, Array], box: Boxes, other: Boxes, present: Array, rival: Array
 ) -> dict[str, Array]:

@@ -34,29 +34,6 @@ class Provenance(eqx.Module):
     extent: Float[np.ndarray, ""]  # a usual distance of a box's far corner from the origin
     image_hashes: UInt64[np.ndarray, "remembered"]
 
-    def admit(self, sources: Sequence[Detections]) -> tuple[list[Detections], Int[np.ndarray, "c"]]:
-        """The sources under our class names, and our number for each class. Misfits are refused."""
-        if len(sources) != len(self.scores):
-            raise InputError(
-                f"The model was fitted on {len(self.scores)} source(s) of detections and was given "
-                f"{len(sources)}. Pass the same detectors, in the same order."
-            )
-        sources = [
-            found
-            if found.classes == self.classes
-            else name_classes(found, self.classes, self.class_ids)
-            for found in sources
-        ]
-        if len(sources) > 1:
-            sources = put_together(sources)
-            _refuse_other_order(sources, self.scores)
-        for found, scores in zip(sources, self.scores, strict=True):
-            _refuse_other_scale(found, scores)
-        place = _places(sources[0], self)
-        for found in sources:
-            _refuse_other_classes(found, place, self.classes)
-        return sources, np.where(place < 0, len(self.classes), place)
-
     def kept_boxes(self, found: Detections) -> int:
         """How many of these boxes are of classes that keep their scores."""
         return int((~self.rescored[_places(found, self)][found.label]).sum())
@@ -88,6 +65,35 @@ def remember(
     )
 
 
+def admit(
+    sources: Sequence[Detections], fitted: Provenance
+) -> tuple[list[Detections], Int[np.ndarray, "class"]]:
+    """The sources under the fitted class names, and the fitted number for each class.
+
+    Misfits are refused.
+    """
+    if len(sources) != len(fitted.scores):
+        raise InputError(
+            f"The model was fitted on {len(fitted.scores)} source(s) of detections and was given "
+            f"{len(sources)}. Pass the same detectors, in the same order."
+        )
+    sources = [
+        found
+        if found.classes == fitted.classes
+        else name_classes(found, fitted.classes, fitted.class_ids)
+        for found in sources
+    ]
+    if len(sources) > 1:
+        sources = put_together(sources)
+        _refuse_other_order(sources, fitted.scores)
+    for found, scores in zip(sources, fitted.scores, strict=True):
+        _refuse_other_scale(found, scores)
+    place = _places(sources[0], fitted)
+    for found in sources:
+        _refuse_other_classes(found, place, fitted.classes)
+    return sources, np.where(place < 0, len(fitted.classes), place)
+
+
 def as_sources(data: Detections | Sequence[Detections]) -> list[Detections]:
     sources = list(data) if isinstance(data, Sequence) else [data]
     if not sources or not all(isinstance(found, Detections) for found in sources):
@@ -115,10 +121,11 @@ def scenes_of(sources: Sequence[Detections], needs: frozenset[str]) -> Scenes:
         for given in (found.image_features for found in sources):
             features = features if given is None else np.where(np.isnan(features), given, features)
         _refuse_missing(features, sources, "features", "--images or --image-features")
+        features = np.nan_to_num(features)
     if "image_sizes" in needs and first.coordinates == "pixels":
         sizes = first.sizes_or_nan()
         _refuse_missing(sizes, sources, "sizes", "--images or --image-info")
-    return Scenes(np.nan_to_num(features).astype(np.float32), np.float32(np.fmax(sizes, 1)))
+    return Scenes(features.astype(np.float32), np.fmax(sizes, 1, dtype=np.float32))
 
 
 def in_fitted_coordinates(found: Detections, fitted: Provenance) -> Detections:

@@ -1,6 +1,5 @@
 """The fitted box rescorer."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +13,7 @@ from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.forecast import Forecast
 from jaxctx.boxes.fusion import Fusion
 from jaxctx.boxes.linear import sigmoid
-from jaxctx.boxes.provenance import Provenance, as_sources, in_fitted_coordinates, scenes_of
+from jaxctx.boxes.provenance import Provenance, admit, as_sources, in_fitted_coordinates, scenes_of
 from jaxctx.boxes.scorer import Scorer
 from jaxctx.boxes.strips import Packing, Strip
 from jaxctx.boxes.views import Scenes
@@ -78,13 +77,12 @@ class Rescorer(AbstractModel):
         self, data: Detections | Sequence[Detections], *, progress: Progress, largest_frame: int = 0
     ) -> Detections:
         """With `largest_frame`, every image of up to so many boxes reuses one compilation."""
-        found, packing, scenes = self.prepare(data, largest_frame)
+        found, packing, scenes = prepare(self, data, largest_frame)
         if not len(found):
             return found
         logits = each(Scorer.__call__, self.scorer, packing.strips(scenes))
         new = sigmoid(packing.unpack(_counted(logits, len(packing.rows), progress)).astype(float))
-        score = np.where(self.fitted_on.rescored[packing.label], new, found.score)
-        return dataclasses.replace(found, score=score)
+        return found.with_scores(np.where(self.fitted_on.rescored[packing.label], new, found.score))
 
     def explain(self, data: Detections | Sequence[Detections]) -> "BoxExplanation":
         from jaxctx.boxes.explanation import explain_boxes
@@ -110,24 +108,26 @@ class Rescorer(AbstractModel):
             rows += [("image features", f"{facts.feature_width:,} an image")]
         return [Table("Fitted on", rows=rows), *self.forecast.tables(self.classes)]
 
-    def prepare(
-        self, data: Detections | Sequence[Detections], least_rows: int = 0
-    ) -> tuple[Detections, Packing, Scenes]:
-        """The checked and, if need be, fused detections, packed for the scorer."""
-        sources, place = self.fitted_on.admit(as_sources(data))
-        coordinates = sources[0].coordinates
-        ours = [in_fitted_coordinates(found, self.fitted_on) for found in sources]
-        scenes = scenes_of(ours, self.spec.needs())
-        if any(map(len, ours)) and scenes.features.shape[1] != self.fitted_on.feature_width:
-            raise InputError(
-                f"The model was fitted on {self.fitted_on.feature_width} features an image, and "
-                f"these have {scenes.features.shape[1]}. Use the same kind of features."
-            )
-        if self.fusion is None:
-            return sources[0], Packing(ours[0], place[ours[0].label], least_rows), scenes
-        fused = self.fusion(ours, place)
-        packing = Packing(fused, place[fused.label], least_rows)
-        return fused.in_coordinates(coordinates), packing, scenes
+
+def prepare(
+    model: Rescorer, data: Detections | Sequence[Detections], least_rows: int = 0
+) -> tuple[Detections, Packing, Scenes]:
+    """The checked and, if need be, fused detections, packed for the scorer."""
+    fitted_on = model.fitted_on
+    sources, place = admit(as_sources(data), fitted_on)
+    coordinates = sources[0].coordinates
+    ours = [in_fitted_coordinates(found, fitted_on) for found in sources]
+    scenes = scenes_of(ours, model.spec.needs())
+    if any(map(len, ours)) and scenes.features.shape[1] != fitted_on.feature_width:
+        raise InputError(
+            f"The model was fitted on {fitted_on.feature_width} features an image, and "
+            f"these have {scenes.features.shape[1]}. Use the same kind of features."
+        )
+    if model.fusion is None:
+        return sources[0], Packing(ours[0], place[ours[0].label], least_rows), scenes
+    fused = model.fusion(ours, place)
+    packing = Packing(fused, place[fused.label], least_rows)
+    return fused.in_coordinates(coordinates), packing, scenes
 
 
 def _single(array: Array) -> Array:

@@ -44,8 +44,8 @@ class Scorer(eqx.Module):
         x1, y1, x2, y2 = corners
         boxes = Boxes(x1, y1, x2, y2, label, rescaled, logit, jax.nn.sigmoid(logit))
         # A known number of steps makes the sweep differentiable.
-        steps = len(label) if len(strip.length) == 1 else strip.length.max()
-        return look_around(self.neighbours, boxes, strip, steps)
+        longest = len(label) if len(strip.length) == 1 else strip.length.max()
+        return look_around(self.neighbours, boxes, strip, longest)
 
     def ballot(self, strip: Strip) -> Ballot:
         view, neighbour = self.view(strip)

@@ -9,7 +9,6 @@ from jaxtyping import Bool, Float, Int, UInt64
 from jaxctx import devices
 from jaxctx.arrays import AnyArray
 from jaxctx.boxes.detections import Detections
-from jaxctx.boxes.overlaps import places_in_runs
 from jaxctx.boxes.views import Scenes
 from jaxctx.hashing import hash_rows
 from jaxctx.padding import bucket
@@ -55,20 +54,19 @@ class Packing:
         start = np.zeros(len(count), int)
         start[self._images] = self._first
         order = canonical_order(found, label)
-        image = found.image[order]
+        self._place = np.empty(len(found), int)
+        self._place[order] = np.arange(len(found)) + (start + count - count.cumsum()).repeat(count)
         self.rows = np.full((len(self._cuts) - 1, size), -1)
-        self.rows.flat[start[image] + places_in_runs(image)] = order
+        self.rows.ravel()[self._place] = np.arange(len(found))
 
     def strips(self, scenes: Scenes) -> Iterator[Strip]:
         found, size = self.found, self.size
         sources = np.zeros((len(found), 0)) if found.sources is None else found.sources
         for rows, begin, end in zip(self.rows, self._cuts, self._cuts[1:], strict=False):
-            own = np.repeat(np.arange(begin, end), self._tiles[begin:end])
-            first, length, image = (
-                np.concatenate([x, np.zeros(size // TILE - len(x), int)], dtype=np.int32)
-                for x in (self._first[own] % size, self._count[own], own - begin)
-            )
-            images = np.resize(self._images[begin:end], size // TILE)
+            own = np.arange(begin, end).repeat(self._tiles[begin:end])
+            first, length, image = by_tile = np.zeros((3, size // TILE), np.int32)
+            by_tile[:, : len(own)] = self._first[own] % size, self._count[own], own - begin
+            images = self._images.take(np.arange(begin, begin + size // TILE), mode="clip")
             yield Strip(
                 found.boxes.take(rows, 0).T.astype(np.float32, order="C"),
                 self.label[rows].astype(np.int32),
@@ -83,10 +81,7 @@ class Packing:
 
     def unpack(self, by_strip: Iterator[Float[np.ndarray, "*any row"]]) -> np.ndarray:
         """One result a strip, as one array in the detections' own order."""
-        rows = self.rows.ravel()
-        place = np.empty(len(self.found), int)
-        place[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-        return np.concatenate(list(by_strip), axis=-1)[..., place]
+        return np.concatenate(list(by_strip), axis=-1).take(self._place, -1)
 
 
 def fingerprints(found: Detections, label: Int[np.ndarray, "box"]) -> UInt64[np.ndarray, "box"]:

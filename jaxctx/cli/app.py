@@ -13,6 +13,7 @@ from jaxctx.cli import boxes, demo, regions
 from jaxctx.cli.console import show
 from jaxctx.errors import InputError, some_of
 from jaxctx.tables import Table
+from jaxctx.traces import keep_traces
 
 app = typer.Typer(
     help="Improve a vision model's output from context, with no retraining.",
@@ -72,7 +73,7 @@ def inspect(model: Annotated[Path, typer.Argument(help="A model file.")]) -> Non
 
 def main() -> None:
     _keep_compiled_code()
-    gc.set_threshold(500_000)  # importing and tracing make many objects and little garbage
+    _tune_process()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
@@ -85,6 +86,14 @@ def main() -> None:
 
 def _keep_compiled_code() -> None:
     """Turn on JAX's compilation cache, which reads these variables when it is imported."""
-    folder = platformdirs.user_cache_path("jaxctx") / "compiled"
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
+    usual = platformdirs.user_cache_path("jaxctx") / "compiled"
+    folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(usual))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    if folder and "://" not in folder:
+        keep_traces(Path(folder, "traces"))
+
+
+def _tune_process() -> None:
+    gc.set_threshold(500_000)  # importing and tracing make many objects and little garbage
+    bytes(30 << 20)  # once it has freed a large block, glibc reuses memory and faults less
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # idle threads would spin for 0.1 s

@@ -13,6 +13,7 @@ from jaxctx.energy.graph import UNKNOWN, Graph
 from jaxctx.energy.mean_field import log_marginals
 from jaxctx.energy.model import EnergyModel
 from jaxctx.parts import Count, Natural, Part
+from jaxctx.traces import kept
 
 _LEAST_GAIN = 1e-5
 
@@ -85,6 +86,7 @@ def icm(model: EnergyModel, graph: Graph, solver: Icm = Icm()) -> Solution:  # n
 
 
 @functools.partial(jax.jit, static_argnames="solver")
+@kept
 def icm_batch(model: EnergyModel, graphs: Graph, solver: Icm) -> Solution:
     return jax.vmap(lambda graph: icm(model, graph, solver))(graphs)
 

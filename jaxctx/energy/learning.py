@@ -23,6 +23,7 @@ from jaxctx.energy.model import EnergyModel
 from jaxctx.energy.terms import AbstractTerm
 from jaxctx.parts import Count, NonNegative, Part, Positive
 from jaxctx.progress import Progress, silent
+from jaxctx.traces import kept
 
 Folds = Sequence[Sequence[Example]]
 
@@ -122,6 +123,7 @@ def learn(
 
 
 @functools.partial(jax.jit, static_argnames="learner")
+@kept
 def _step(
     learner: Gradient,
     model: EnergyModel,

@@ -1,6 +1,6 @@
 """One GIST vector for each image, from files or arrays."""
 
-import concurrent.futures
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 
@@ -16,6 +16,7 @@ from jaxctx.formats.images import read_image
 from jaxctx.output import AnyPath
 from jaxctx.padding import pad
 from jaxctx.progress import Progress, silent
+from jaxctx.threads import in_threads
 
 SIDE, FEATURES, BATCH = 64, 960, 64
 
@@ -54,6 +55,6 @@ def shrunk(image: Picture) -> UInt8[np.ndarray, "side side 3"]:
 
 
 def _batches(images: Sequence[Picture]) -> Iterator[UInt8[np.ndarray, "image side side 3"]]:
-    with concurrent.futures.ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        for start in range(0, len(images), BATCH):
-            yield pad(np.stack(list(pool.map(shrunk, images[start : start + BATCH]))), BATCH)
+    small = in_threads(shrunk, images)
+    while batch := list(itertools.islice(small, BATCH)):
+        yield pad(np.stack(batch), BATCH)

@@ -32,8 +32,8 @@ from jaxctx.regions.masks import Colour, Masks
 from jaxctx.regions.scenes import Scenes, SegmentTable
 from jaxctx.regions.segments import VOID
 from jaxctx.regions.sources import OnDemand, select
-from jaxctx.regions.threads import in_threads
 from jaxctx.regions.turns import Turn
+from jaxctx.threads import in_threads
 
 _MASK_ENDING = re.compile(r"[_.-](gt|mask|label|seg)s?$", re.IGNORECASE)
 _EXIF_TURNS = {

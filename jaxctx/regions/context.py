@@ -13,7 +13,7 @@ from jaxctx.energy.learned_terms import Belief
 from jaxctx.energy.model import EnergyModel
 from jaxctx.progress import Progress
 from jaxctx.regions.evidence import Evidence
-from jaxctx.regions.threads import in_threads
+from jaxctx.threads import in_threads
 
 if TYPE_CHECKING:
     from jaxctx.regions.spec import RegionsSpec

@@ -12,8 +12,8 @@ from jaxctx.groups import Groups, number_groups
 from jaxctx.regions.masks import Masks
 from jaxctx.regions.segments import LEAST_AREA, VOID, given_regions
 from jaxctx.regions.sources import place_of, size_of
-from jaxctx.regions.threads import in_threads
 from jaxctx.tables import Table
+from jaxctx.threads import in_threads
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

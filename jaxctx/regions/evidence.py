@@ -14,7 +14,7 @@ from jaxctx.regions.geometry import Geometry
 from jaxctx.regions.kernels import AbstractKernelClassifier, KernelMachine
 from jaxctx.regions.relations import Layout
 from jaxctx.regions.scaling import Scaling
-from jaxctx.regions.threads import in_threads
+from jaxctx.threads import in_threads
 
 if TYPE_CHECKING:
     from jaxctx.regions.spec import RegionsSpec

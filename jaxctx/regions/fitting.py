@@ -19,7 +19,7 @@ from jaxctx.regions.observer import Observer, source_of
 from jaxctx.regions.record import FitRecord, Kind
 from jaxctx.regions.scenes import Scenes
 from jaxctx.regions.segments import shares_of
-from jaxctx.regions.threads import in_threads
+from jaxctx.threads import in_threads
 
 if TYPE_CHECKING:
     from jaxctx.regions.spec import RegionsSpec

@@ -19,6 +19,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxctx.padding import bucket, pad
 from jaxctx.parts import Part, Positive
+from jaxctx.traces import kept
 
 Choices = Annotated[tuple[Positive, ...], msgspec.Meta(min_length=1)]
 Landmarks = Annotated[int, msgspec.Meta(ge=8, le=16384)]
@@ -129,6 +130,7 @@ def decide(machine: KernelMachine, features: Float[Array, "row dim"]) -> Float[A
 
 
 @functools.partial(jax.jit, static_argnames="classifier")
+@kept
 def train(
     classifier: AbstractKernelClassifier,
     features: Float[Array, "fold row dim"],

@@ -22,8 +22,8 @@ from jaxctx.regions.masks import Colour, Masks
 from jaxctx.regions.observer import Observation, Observer
 from jaxctx.regions.record import FitRecord
 from jaxctx.regions.scenes import Scenes
-from jaxctx.regions.threads import in_threads
 from jaxctx.tables import Table
+from jaxctx.threads import in_threads, one_ahead
 
 if TYPE_CHECKING:
     from jaxctx.regions.spec import RegionsSpec
@@ -92,7 +92,7 @@ class Labeller(AbstractModel):
     ) -> Iterator[tuple[list[Observation], list[Evidence]]]:
         observe, ids, done = self.observer.on(data, truth), data.ids, 0
         self._check_scores(data)
-        for chunk in _chunked(in_threads(observe, ids)):
+        for chunk in one_ahead(_chunked(in_threads(observe, ids))):
             if context and not done:
                 self.record.check_sizes([len(seen.geometry) for seen in chunk])
             values = np.vstack([np.hstack(seen.blocks) for seen in chunk])

@@ -17,8 +17,8 @@ from jaxctx.regions.scenes import Scenes
 from jaxctx.regions.segmenters import AbstractSegmenter
 from jaxctx.regions.segments import Segments, given_regions
 from jaxctx.regions.sources import blaming
-from jaxctx.regions.threads import in_threads
 from jaxctx.regions.turns import Turn, canonical_turn
+from jaxctx.threads import in_threads
 
 Source = Literal["images", "scores", "features"]
 
@@ -69,14 +69,15 @@ class Observer(eqx.Module):
         table, masks = data.table, None if truth is None else truth.select(data.ids)
         wanted = "the classes" if self.source == "scores" else "the model's features"
         columns = [] if table is None else table.for_columns(self.columns, wanted)
+        align, picture_of = self._align, self._picture  # Equinox is slow to bind a method
 
         def observe(name: str) -> Observation:
             image = data.image(name)
-            segments, turn, mask = self._align(data, masks, name, image)
+            segments, turn, mask = align(data, masks, name, image)
             upright = segments.mapped(turn.apply)
             if table is None:
                 assert image is not None
-                picture, working = self._picture(image)
+                picture, working = picture_of(image)
                 seen = upright.mapped(working.apply)
                 small, pairs = (
                     seen.resized(*picture.shape),

@@ -80,8 +80,9 @@ class Segments:
         weights: Real[np.ndarray, "height width"] | None = None,
     ) -> Real[np.ndarray, "segment bins"]:
         """Each segment's histogram of `codes`."""
-        cells = self.index * np.intp(bins)
-        cells += codes
+        narrow = np.min_scalar_type((len(self) + 1) * bins)
+        cells = self.index * narrow.type(bins)
+        np.add(cells, codes, out=cells, casting="unsafe")
         flat = None if weights is None else weights.ravel()
         return np.bincount(cells.ravel(), flat, (len(self) + 1) * bins)[bins:].reshape(-1, bins)
 

@@ -1,7 +1,7 @@
 """The strong set classifier: a sum, over rounds and items, of weighted votes."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import equinox as eqx
 import jax
@@ -29,12 +29,8 @@ class Ensemble(eqx.Module):
         """Each item's weighted vote, for each kind of item."""
 
         def of_kind(learner: AbstractLearner, rounds: PyTree, items: Items) -> Array:
-            def add(votes: Array, one: PyTree) -> tuple[Array, None]:
-                parameters, leaves = one
-                return votes + _vote(learner, parameters, leaves, items), None
-
-            nothing = jnp.zeros((rounds[1].shape[1], *items.weights.shape))
-            return jax.lax.scan(add, nothing, rounds)[0] * items.weights
+            parameters, leaves = rounds
+            return _by_output(learner.total_vote, parameters, leaves.swapaxes(0, 1), items)
 
         return tuple(map(of_kind, self.learners, self.rounds, items))
 
@@ -48,7 +44,7 @@ def round_margin(
 ) -> Float[Array, "output set"]:
     """The paper's F."""
     kinds = zip(learners, one, items, strict=True)
-    return _total([_vote(learner, *own, kind) * kind.weights for learner, own, kind in kinds])
+    return _total([_by_output(learner.vote, *own, kind) for learner, own, kind in kinds])
 
 
 def combine(ensembles: Sequence[Ensemble], weight: float = 1) -> Ensemble:
@@ -65,12 +61,12 @@ def lengthen(ensemble: Ensemble, length: int) -> Ensemble:
     return combine([ensemble, combine([spare], 0)])
 
 
-def _vote(
-    learner: AbstractLearner, parameters: PyTree, leaves: Float[Array, "output leaf"], items: Items
+def _by_output(
+    vote: Callable[..., Array], parameters: PyTree, leaves: Float[Array, "output ..."], items: Items
 ) -> Float[Array, "output item set"]:
     if len(leaves) == 1:
-        return learner.vote(parameters, leaves[0], items.features)[None]
-    return over(lambda own: learner.vote(parameters, own, items.features), leaves)
+        return vote(parameters, leaves[0], items.features)[None] * items.weights
+    return over(lambda own: vote(parameters, own, items.features), leaves) * items.weights
 
 
 def _total(votes: Sequence[Float[Array, "output item set"]]) -> Float[Array, "output set"]:

@@ -3,6 +3,7 @@
 import abc
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
@@ -61,3 +62,16 @@ class AbstractLearner(Part):
     ) -> Float[Array, "*item"]:
         """Each item's vote, before its weight."""
         return jnp.tensordot(leaves, self.route(parameters, features), 1, precision="highest")
+
+    def total_vote(
+        self,
+        rounds: PyTree,
+        leaves: Float[Array, "round leaf"],
+        features: Float[Array, "feature *item"],
+    ) -> Float[Array, "*item"]:
+        """The sum of `vote` over parameters that are stacked by round."""
+
+        def add(votes: Array, one: tuple[PyTree, Array]) -> tuple[Array, None]:
+            return votes + self.vote(*one, features), None
+
+        return jax.lax.scan(add, jnp.zeros(features.shape[1:]), (rounds, leaves))[0]

@@ -98,10 +98,19 @@ class Trees(AbstractLearner, tag="trees"):
                 nodes = [a + opening * b for a, b in zip(nodes[::2], nodes[1::2], strict=True)]
             return votes + nodes[0], None
 
-        by_tree = leaves.reshape(self.count, -1)
+        by_tree = leaves.reshape(-1, 2**self.depth)
         if self.softness:
             by_tree = jnp.matmul(by_tree, _differences(self.depth).T, precision="highest")
         return jax.lax.scan(add_one, jnp.zeros(features.shape[1:]), (parameters, by_tree))[0]
+
+    def total_vote(
+        self,
+        rounds: Gates,
+        leaves: Float[Array, "round leaf"],
+        features: Float[Array, "feature *item"],
+    ) -> Float[Array, "*item"]:
+        forest = jax.tree.map(lambda array: array.reshape(-1, self.depth), rounds)
+        return self.vote(forest, leaves.ravel(), features)
 
 
 def _differences(depth: int) -> Float[np.ndarray, "leaf leaf"]:

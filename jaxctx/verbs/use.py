@@ -30,7 +30,8 @@ def predict(
     model: "AbstractModel", data: Any, *, progress: Progress = silent, **options: Any
 ) -> Any:
     """Rescored detections, labelled regions or classified sets, in the order of `data`."""
-    return model.predict(data, progress=progress, **options)
+    # Equinox walks the whole model to bind a method, which is a sixth of the time of one frame.
+    return type(model).predict(model, data, progress=progress, **options)
 
 
 def evaluate(predictions: Any, truth: Any, **options: Any) -> Any:

@@ -45,6 +45,13 @@ def test_rescoring_changes_only_the_scores_and_gains(folder, command):
     assert "Expected gain +" in command("inspect", "model", cwd=folder).stdout
 
 
+def test_a_second_fit_traces_nothing_and_gives_the_same_bytes(folder, command):
+    done = command(*FIT, "-o", "again", cwd=folder, env=ON_CPU | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "equinox" in done.stderr
+    assert "jaxopt" not in done.stderr  # which only tracing a round imports
+    assert (folder / "again").read_bytes() == (folder / "model").read_bytes()
+
+
 def test_rescoring_the_fitted_detections_says_so(folder, command):
     done = command(*rescoring("model", "again.json", "train_detections.json"), cwd=folder)
     assert "fitted on these very detections for about 240" in done.stderr
