@@ -27,17 +27,6 @@ def seconds(task, repeats=3):
     return min(times[1:])
 
 
-def verbs():
-    rows = []
-    for name, images in ("boxes", 2500), ("boxes", 25_000), ("cinbis-object", 2500):
-        spec, (found, truth), fitted = jaxctx.load_spec(name), synthetic_scenes(images, 20, 100), []
-        fit = seconds(lambda: fitted.append(jaxctx.fit(spec, found, truth)), 1)  # noqa: B023
-        predict = seconds(lambda: jaxctx.predict(fitted[0], found), 1)  # noqa: B023
-        rows.append([f"`{name}`", f"{len(found):,}", fit, predict])
-    title = f"Seconds through the API, warm, on {jax.devices()[0].device_kind}"
-    harness.print_table(title, ["Spec", "Boxes", "`fit`", "`predict`"], rows)
-
-
 def steps():
     matrix, block = jnp.ones((4096, 4096)) * np.pi, jnp.arange(1 << 27, dtype=jnp.float32)
     product, bump = (

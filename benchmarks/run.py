@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 ACCURACY = "boxes", "fusion", "regions"
-SPEED = "boxes_speed", "evaluate_speed", "regions_speed", "gist_speed", "hardware"
+SPEED = "boxes_speed", "evaluate_speed", "regions_speed", "gist_speed", "verbs", "hardware"
 LIMITS = "scale", "limits", "regions_limits"
 
 if __name__ == "__main__":

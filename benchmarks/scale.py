@@ -3,11 +3,9 @@
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import harness
-import numpy as np
 import polars as pl
 
 import jaxctx
@@ -80,24 +78,5 @@ def write_tables(folder):
         table.sink_ndjson(Path(folder, f"boxes{copies * len(found)}.jsonl"))
 
 
-def sets():
-    """Sets of 1 to 40 items of 10 features, in which one item decides. The second call is warm."""
-    rows, random = [], np.random.default_rng(0)
-    for count in 2000, 20_000, 200_000:
-        items = [random.normal(size=(size, 10)) for size in random.integers(1, 41, count)]
-        labels = [(own[:, 0] + own[:, 1]).max() > 2.5 for own in items]
-        data, seconds = jaxctx.Sets.from_arrays(items), []
-        for _ in range(2):
-            began = time.perf_counter()
-            model = jaxctx.fit(jaxctx.load_spec("sets"), data, labels)
-            fitted = time.perf_counter()
-            jaxctx.predict(model, data)
-            seconds += [fitted - began, time.perf_counter() - fitted]
-        rows.append([f"{count:,}", *seconds])
-    harness.print_table(
-        "Plain sets, seconds", ["Sets", "Fit, cold", "Predict, cold", "Fit", "Predict"], rows
-    )
-
-
 if __name__ == "__main__":
-    harness.run_sections(fitting, streaming, sets)
+    harness.run_sections(fitting, streaming)

@@ -8,9 +8,10 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jaxtyping import PyTree
+from jaxtyping import Array, PyTree
 
 from jaxctx.threads import in_threads
 from jaxctx.traces import kept
@@ -65,6 +66,14 @@ def on_cpu() -> bool:
 def over(step: Callable[[PyTree], PyTree], batch: PyTree) -> PyTree:
     """`vmap` on an accelerator. A CPU does better with a loop, whose steps stay in its cache."""
     return jax.lax.map(step, batch) if on_cpu() else jax.vmap(step)(batch)
+
+
+def sum_over(step: Callable[[PyTree], Array], batch: PyTree) -> Array:
+    """`over(step, batch).sum(0)`. A CPU adds as it goes, and never holds all the terms."""
+    if not on_cpu():
+        return over(step, batch).sum(0)
+    term = jax.eval_shape(step, jax.tree.map(operator.itemgetter(0), batch))
+    return jax.lax.scan(lambda sum, one: (sum + step(one), None), jnp.zeros_like(term), batch)[0]
 
 
 def spread(tree: PyTree) -> PyTree:

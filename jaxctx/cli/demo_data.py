@@ -13,6 +13,8 @@ from jaxctx.boxes.synthetic import synthetic_scenes
 from jaxctx.boxes.synthetic_pictures import pictures
 from jaxctx.boxes.truth import Truth
 from jaxctx.formats.region_files import write_masks
+from jaxctx.regions.masks import Masks
+from jaxctx.regions.scenes import Scenes
 from jaxctx.regions.synthetic import landscapes
 
 _BOX_IMAGES = {"train": 240, "test": 120}
@@ -25,20 +27,28 @@ def write_boxes(folder: Path) -> None:
     for name, picture in zip(truth.image_ids, pictures(truth), strict=True):
         picture.save(folder / "images" / f"{name}.jpg", quality=90)
     for split, ids in _split(truth.image_ids, _BOX_IMAGES).items():
-        _write(folder / f"{split}_truth.json", json.dumps(_coco_truth(truth.only(ids))))
-        _write(folder / f"{split}_detections.json", json.dumps(_coco_results(found.only(ids))))
+        write_coco(found.only(ids), truth.only(ids), folder, split)
 
 
 def write_regions(folder: Path) -> None:
     scenes, masks = landscapes(sum(_REGION_IMAGES.values()))
+    write_pictures(scenes, masks, folder)
+    for split, ids in _split(tuple(scenes.ids), _REGION_IMAGES).items():
+        _write(folder / f"{split}.txt", "\n".join(ids))
+
+
+def write_coco(found: Detections, truth: Truth, folder: Path, split: str) -> None:
+    _write(folder / f"{split}_truth.json", json.dumps(_coco_truth(truth)))
+    _write(folder / f"{split}_detections.json", json.dumps(_coco_results(found)))
+
+
+def write_pictures(scenes: Scenes, masks: Masks, folder: Path) -> None:
     (folder / "images").mkdir(parents=True, exist_ok=True)
     for name, pixels in (scenes.images or {}).items():
         Image.fromarray(pixels).save(folder / "images" / f"{name}.png")
     write_masks(masks, folder / "masks")
     classes = zip(masks.classes, masks.colours, strict=True)
     _write(folder / "classes.txt", "\n".join(f"{name} {r} {g} {b}" for name, (r, g, b) in classes))
-    for split, ids in _split(tuple(scenes.ids), _REGION_IMAGES).items():
-        _write(folder / f"{split}.txt", "\n".join(ids))
 
 
 def _split(ids: tuple[str, ...], counts: dict[str, int]) -> dict[str, tuple[str, ...]]:

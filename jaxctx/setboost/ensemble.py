@@ -1,7 +1,7 @@
 """The strong set classifier: a sum, over rounds and items, of weighted votes."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import equinox as eqx
 import jax
@@ -30,21 +30,29 @@ class Ensemble(eqx.Module):
 
         def of_kind(learner: AbstractLearner, rounds: PyTree, items: Items) -> Array:
             parameters, leaves = rounds
-            return _by_output(learner.total_vote, parameters, leaves.swapaxes(0, 1), items)
+            vote = functools.partial(learner.total_vote, parameters, features=items.features)
+            return over(vote, leaves.swapaxes(0, 1)) * items.weights
 
         return tuple(map(of_kind, self.learners, self.rounds, items))
 
     def __call__(self, items: Sequence[Items]) -> Float[Array, "output set"]:
         """The paper's G."""
-        return _total(self.votes(items))
+        return functools.reduce(jnp.add, map(total, self.votes(items)))
 
 
 def round_margin(
     learners: Sequence[AbstractLearner], one: Round, items: Sequence[Items]
 ) -> Float[Array, "output set"]:
     """The paper's F."""
-    kinds = zip(learners, one, items, strict=True)
-    return _total([_by_output(learner.vote, *own, kind) for learner, own, kind in kinds])
+
+    def of_kind(learner: AbstractLearner, own: PyTree, items: Items) -> Array:
+        parameters, leaves = own
+        if len(leaves) == 1:
+            return total(learner.vote(parameters, leaves[0], items.features)[None] * items.weights)
+        # The outputs share their masses, so the items are routed once for all of them.
+        return jnp.matmul(leaves, learner.masses(parameters, items), precision="highest")
+
+    return functools.reduce(jnp.add, map(of_kind, learners, one, items))
 
 
 def combine(ensembles: Sequence[Ensemble], weight: float = 1) -> Ensemble:
@@ -59,15 +67,3 @@ def lengthen(ensemble: Ensemble, length: int) -> Ensemble:
     missing = length - len(ensemble)
     spare = jax.tree.map(lambda array: np.repeat(np.asarray(array)[:1], missing, 0), ensemble)
     return combine([ensemble, combine([spare], 0)])
-
-
-def _by_output(
-    vote: Callable[..., Array], parameters: PyTree, leaves: Float[Array, "output ..."], items: Items
-) -> Float[Array, "output item set"]:
-    if len(leaves) == 1:
-        return vote(parameters, leaves[0], items.features)[None] * items.weights
-    return over(lambda own: vote(parameters, own, items.features), leaves) * items.weights
-
-
-def _total(votes: Sequence[Float[Array, "output item set"]]) -> Float[Array, "output set"]:
-    return functools.reduce(jnp.add, map(total, votes))

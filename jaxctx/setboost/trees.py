@@ -9,16 +9,17 @@ import jax
 import jax.numpy as jnp
 import msgspec
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
-from jaxctx.devices import over
+from jaxctx.devices import over, sum_over
 from jaxctx.parts import Count, NonNegative, Share
-from jaxctx.reducing import total
 from jaxctx.setboost import histograms
 from jaxctx.setboost.items import Items
 from jaxctx.setboost.learners import AbstractLearner, Lesson
+from jaxctx.setboost.sampling import draw_counted
 
 _NARROWEST = 1e-30
+_MOST_ITEMS = 1 << 15  # that a tree is grown on
 
 
 class Gates(eqx.Module):
@@ -44,6 +45,9 @@ class Trees(AbstractLearner, tag="trees"):
         return histograms.quantiles(items)
 
     def grow(self, lesson: Lesson, key: PRNGKeyArray) -> Gates:
+        if len(lesson.pull) > _MOST_ITEMS:
+            lesson = _thinned(lesson, jax.random.fold_in(key, self.count))
+
         def grow_one(key: PRNGKeyArray) -> Gates:
             feature, place = histograms.best_splits(
                 lesson, self.depth, self.features, self.bins, self.smoothing, key
@@ -69,12 +73,12 @@ class Trees(AbstractLearner, tag="trees"):
     def route(
         self, parameters: Gates, features: Float[Array, "feature *item"]
     ) -> Float[Array, "leaf *item"]:
-        return _by_tree(functools.partial(_shares, features=features), parameters)
+        return _by_tree(lambda gates: _shares(_openings(gates, features)), parameters)
 
     def masses(self, parameters: Gates, items: Items) -> Float[Array, "leaf set"]:
         def of_tree(gates: Gates) -> Float[Array, "leaf set"]:
             if self.softness:
-                return total(_shares(gates, items.features) * items.weights)
+                return _soft_masses(gates, items)
             owner = jnp.arange(items.weights.shape[1])
             empty = jnp.zeros((len(owner), 2**self.depth))
             return empty.at[owner, _leaf(gates, items.features)].add(items.weights).T
@@ -92,15 +96,11 @@ class Trees(AbstractLearner, tag="trees"):
             gates, leaves = tree
             if not self.softness:
                 return votes + leaves.take(_leaf(gates, features), mode="clip"), None
-            # Blending sibling leaves level by level fuses into one pass over the items.
-            nodes = list(leaves)
-            for opening in _openings(gates, features):
-                nodes = [a + opening * b for a, b in zip(nodes[::2], nodes[1::2], strict=True)]
-            return votes + nodes[0], None
+            return votes + _blend(gates, leaves, features), None
 
         by_tree = leaves.reshape(-1, 2**self.depth)
         if self.softness:
-            by_tree = jnp.matmul(by_tree, _differences(self.depth).T, precision="highest")
+            by_tree = _as_steps(by_tree.T).T
         return jax.lax.scan(add_one, jnp.zeros(features.shape[1:]), (parameters, by_tree))[0]
 
     def total_vote(
@@ -113,9 +113,48 @@ class Trees(AbstractLearner, tag="trees"):
         return self.vote(forest, leaves.ravel(), features)
 
 
-def _differences(depth: int) -> Float[np.ndarray, "leaf leaf"]:
+def _thinned(lesson: Lesson, key: PRNGKeyArray) -> Lesson:
+    """The items that matter most, drawn and weighed to stand for all. Padding is never drawn."""
+    chance = sum(x / jnp.maximum(x.sum(), 1e-30) for x in (abs(lesson.pull), lesson.curvature))
+    chosen, times = draw_counted(chance, _MOST_ITEMS, jax.random.uniform(key))
+    features = over(lambda column: column.take(chosen, mode="clip"), lesson.features)
+    return Lesson(
+        features, lesson.pull[chosen] * times, lesson.curvature[chosen] * times, lesson.survey
+    )
+
+
+@jax.custom_vjp
+def _soft_masses(gates: Gates, items: Items) -> Float[Array, "leaf set"]:
+    by_item = _openings(gates, items.features), items.weights
+    return sum_over(lambda item: _shares(item[0]) * item[1], by_item)
+
+
+def _masses_gradient(inputs: tuple[Gates, Items], by: Float[Array, "leaf set"]) -> PyTree:
+    """A weighted sum of masses is a vote in which each set has its own leaves."""
+
+    def weighed(gates: Gates, items: Items) -> Float[Array, ""]:
+        return (_blend(gates, _as_steps(by), items.features) * items.weights).sum()
+
+    return jax.grad(weighed, (0, 1), allow_int=True)(*inputs)
+
+
+_soft_masses.defvjp(lambda *inputs: (_soft_masses(*inputs), inputs), _masses_gradient)
+
+
+def _as_steps(leaves: Float[Array, "leaf any"]) -> Float[Array, "leaf any"]:
     """Turns each pair of siblings, at every level, into the first and the step to the second."""
-    return functools.reduce(np.kron, [np.array([[1, 0], [-1, 1]], np.float32)] * depth)
+    levels = [np.array([[1, 0], [-1, 1]], np.float32)] * (len(leaves).bit_length() - 1)
+    return jnp.matmul(functools.reduce(np.kron, levels), leaves, precision="highest")
+
+
+def _blend(
+    gates: Gates, steps: Float[Array, "leaf ..."], features: Float[Array, "feature *item"]
+) -> Float[Array, "*item"]:
+    """Blending siblings level by level fuses into one pass over the items."""
+    nodes = list(steps)
+    for opening in _openings(gates, features):
+        nodes = [a + opening * b for a, b in zip(nodes[::2], nodes[1::2], strict=True)]
+    return nodes[0]
 
 
 def _by_tree(compute: Callable[[Gates], Array], trees: Gates) -> Float[Array, "leaf ..."]:
@@ -123,12 +162,11 @@ def _by_tree(compute: Callable[[Gates], Array], trees: Gates) -> Float[Array, "l
     return results.reshape(-1, *results.shape[2:])
 
 
-def _shares(gates: Gates, features: Float[Array, "feature *item"]) -> Float[Array, "leaf *item"]:
+def _shares(openings: list[Float[Array, "*item"]]) -> Float[Array, "leaf *item"]:
     """Bit k of a leaf's number says on which side of gate k it lies."""
-    leaf = np.arange(2 ** len(gates.feature)).reshape(-1, *[1] * (features.ndim - 1))
+    leaf = np.arange(2 ** len(openings)).reshape(-1, *[1] * openings[0].ndim)
     sides = (
-        jnp.where(leaf >> level & 1, opening, 1 - opening)
-        for level, opening in enumerate(_openings(gates, features))
+        jnp.where(leaf >> level & 1, opening, 1 - opening) for level, opening in enumerate(openings)
     )
     return functools.reduce(jnp.multiply, sides)
 
