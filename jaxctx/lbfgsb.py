@@ -35,30 +35,32 @@ def minimise(
     scale = 1.0 if stiffness is None else jnp.sqrt(ravel_pytree(stiffness)[0])
     low, high = ravel_pytree(lower)[0], ravel_pytree(upper)[0]
 
-    # Under `jit` it is traced once, however often jaxopt calls it.
-    evaluate = jax.jit(jax.value_and_grad(lambda scaled: objective(unravel(scaled / scale))))
+    evaluate = jax.value_and_grad(lambda scaled: objective(unravel(scaled / scale)))
     bounds = low * scale, high * scale
 
-    def solver(length: Array | float) -> Any:
+    def solver(function: Callable, length: Array | float) -> Any:
         history = min(max(steps, 2), 10)
         return jaxopt.LBFGSB(
-            evaluate, value_and_grad=True, stepsize=lambda _: length, history_size=history
+            function, value_and_grad=True, stepsize=lambda _: length, history_size=history
         )
 
     # We backtrack in this one loop: jaxopt's line searches compile the objective twice more.
     def attempt(carry: tuple) -> tuple:
         best, length, tried = carry
-        new = solver(length).update(*best, bounds)
+        new = solver(evaluate, length).update(*best, bounds)
         better = new.state.value <= best.state.value  # false for NaN
         kept = jax.tree.map(functools.partial(jax.lax.select, better), new, best)
         return kept, jnp.where(better, 1.0, 0.25 * length), tried + 1
 
     def unfinished(carry: tuple) -> Array:
         best, length, tried = carry
-        return (tried < steps) & (best.state.error > tolerance) & (length > 1e-8)
+        improving = (best.state.error > tolerance) & (length > 1e-8)
+        return (tried == 0) | (tried <= steps) & improving
 
     with jax.default_matmul_precision("highest"):
-        initial = jaxopt.OptStep(first * scale, solver(1.0).init_state(first * scale, bounds))
+        # From a flat start the first attempt only evaluates, so the objective is compiled once.
+        flat = solver(lambda scaled: (jnp.float32(jnp.inf), 0 * scaled), 1.0)
+        initial = jaxopt.OptStep(first * scale, flat.init_state(first * scale, bounds))
         best, _, _ = jax.lax.while_loop(unfinished, attempt, (initial, jnp.float32(1), 0))
     found = jnp.clip(best.params / scale, low, high)
     return unravel(jnp.where(jnp.isfinite(found).all(), found, first))
