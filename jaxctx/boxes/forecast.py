@@ -103,13 +103,14 @@ def forecast(
             for keep in ("precision", "recall")
         ]
     comparable = result.scored_classes.any() and (old.scored_classes == result.scored_classes).all()
+    gain = mean_ap(after) - mean_ap(befores[best])
     assert scorer.blend is not None
     return Forecast(
         result.metric.name,
         int(held.sum()),
         best,
         bool(scorer.blend[MARGINS].any()),
-        gain_interval(result, score, old, old_score, group[held]) if comparable else None,
+        gain_interval(gain, result, score, old, group[held]) if comparable else None,
         result.objects(),
         befores[best],
         after,

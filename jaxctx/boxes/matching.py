@@ -7,7 +7,7 @@ from typing import final
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jaxctx.boxes.curves import Steps, average_precision, find_steps
+from jaxctx.boxes.curves import Steps, average_precision, coarser, find_steps
 from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.metrics import metric_named
 from jaxctx.boxes.overlaps import Overlaps, find_overlaps, places_in_runs, starts_of_runs
@@ -15,6 +15,7 @@ from jaxctx.boxes.truth import Truth
 from jaxctx.groups import id_order
 
 TRUE, FALSE, IGNORED = 1, 0, -1
+_DRAWS_AT_ONCE = 8
 
 
 @final
@@ -104,22 +105,28 @@ class Matcher:
         group: Int[np.ndarray, "image"],
         weights: Float[np.ndarray, "draw group"],
     ) -> Float[np.ndarray, "draw class"]:
-        """`average_precision` under many weightings of a few groups, quicker than one by one."""
-        groups, weights = weights.shape[1], weights.astype(float)
-        objects = [self.objects(weight[group]) * self.scored_classes for weight in weights]
-        total = np.zeros((len(weights), len(self.found.classes)))
+        """`average_precision` under many weightings of a few groups.
+
+        Long curves are made coarser, which shifts the results but hardly changes their spread.
+        """
+        groups, wanted = weights.shape[1], ~self.truth.ignored
+
+        def table(row: Int[np.ndarray, "n"], image: Int[np.ndarray, "n"], rows: int) -> np.ndarray:
+            cells = np.bincount(group[image] * rows + row, minlength=groups * rows)
+            return cells.reshape(groups, rows).astype(float)
+
+        by_class = self.truth.label[wanted], self.truth.image[wanted], len(self.truth.classes)
+        objects = weights @ table(*by_class) * self.scored_classes
+        total = np.zeros(objects.shape)
         for steps in self._steps(score):
-            cell = steps.box_step * groups + group[steps.box_image]
-            boxes = np.bincount(cell, minlength=len(steps.label) * groups).reshape(-1, groups)
-            boxes, hit_group = boxes.astype(float), group[steps.image]
-            for draw, weight in enumerate(weights):
-                total[draw] += average_precision(
-                    steps.label,
-                    weight[hit_group],
-                    boxes @ weight,
-                    objects[draw],
-                    self.metric.recalls,
-                )
+            joined = coarser(steps.label, len(self.metric.thresholds))
+            label = steps.label[starts_of_runs(joined)]
+            hits = table(joined, steps.image, len(label))
+            boxes = table(joined[steps.box_step], steps.box_image, len(label))
+            for start in range(0, len(weights), _DRAWS_AT_ONCE):
+                own = slice(start, start + _DRAWS_AT_ONCE)
+                sums = weights[own] @ hits, weights[own] @ boxes, objects[own]
+                total[own] += average_precision(label, *sums, self.metric.recalls)
         return total / len(self.metric.thresholds)
 
     @functools.cached_property

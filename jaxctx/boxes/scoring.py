@@ -134,8 +134,9 @@ def evaluate_aligned(
     result, score = _scored(after), after.found.score
     for before in others:
         group = number_groups(truth.image_ids, groups)
-        interval = gain_interval(after, score, before, before.found.score, group)
-        result = dataclasses.replace(result, before=_scored(before), interval=interval)
+        old = _scored(before)
+        interval = gain_interval(result.ap - old.ap, after, score, before, group)
+        result = dataclasses.replace(result, before=old, interval=interval)
     if threshold is None:
         return result
     points = zip(truth.classes, operating_points(after, score, threshold), strict=True)
@@ -147,23 +148,22 @@ def evaluate_aligned(
 
 
 def gain_interval(
+    gain: float,
     after: Matcher,
     score_after: Float[np.ndarray, "box"],
     before: Matcher,
-    score_before: Float[np.ndarray, "old"],
     group: Int[np.ndarray, "image"],
 ) -> tuple[float, float] | None:
-    """A 95% interval for the gain in points, from a paired bootstrap. None with too few groups."""
+    """A 95% interval about `gain`, in points, from a paired bootstrap. None with too few groups."""
     if group.max(initial=0) >= _MOST_GROUPS:
         group = deal_folds(group, _MOST_GROUPS)
     groups = int(group.max(initial=0)) + 1
     if groups < _FEWEST_GROUPS:
         return None
     draws = np.random.default_rng(0).multinomial(groups, np.full(groups, 1 / groups), _DRAWS)
-    weights = np.vstack([np.ones(groups), draws])
-    gains = after.resampled_ap(score_after, group, weights)
-    gains -= before.resampled_ap(score_before, group, weights)
-    gain, *resampled = 100 * np.nanmean(gains[~np.isnan(gains).all(1)], 1)
+    gains = after.resampled_ap(score_after, group, draws)
+    gains -= before.resampled_ap(before.found.score, group, draws)
+    resampled = 100 * np.nanmean(gains[~np.isnan(gains).all(1)], 1)
     freedom = groups - 1
     student = 1.96 + 2.4 / freedom + 3.4 / freedom**2  # within 0.01 of the 97.5% quantile of t
     margin = student * np.std(resampled, ddof=1) * np.sqrt(groups / freedom)

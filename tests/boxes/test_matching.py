@@ -13,8 +13,10 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import jaxctx
+from jaxctx.boxes import curves
 from jaxctx.boxes.alignment import align
 from jaxctx.boxes.matching import Matcher
+from jaxctx.boxes.synthetic import synthetic_scenes
 from jaxctx.boxes.thresholds import matching_threshold, operating_point
 
 seeds = st.integers(0, 2**16)
@@ -171,6 +173,19 @@ def test_a_weight_is_that_many_copies_of_the_image(seed, metric):
     np.testing.assert_allclose(matcher.average_precision(found.score, weights), expected)
     resampled = matcher.resampled_ap(found.score, np.arange(6)[::-1], weights[None, ::-1])
     np.testing.assert_allclose(resampled[0], expected)
+
+
+@pytest.mark.parametrize("metric", ["voc07", "voc", "coco"])
+def test_coarser_curves_keep_the_width_of_the_interval(metric, monkeypatch):
+    found, truth = synthetic_scenes(3000, 4, 100)
+    noise = np.random.default_rng(0).normal(0, 0.1, len(found))
+    worse = dataclasses.replace(found, score=found.score + noise)
+    coarse = worse.evaluate(truth, metric=metric, against=found).interval
+    monkeypatch.setattr(curves, "_ENOUGH_STEPS", 10**9)
+    exact = worse.evaluate(truth, metric=metric, against=found).interval
+    assert coarse != exact
+    assert np.mean(coarse) == pytest.approx(np.mean(exact))
+    assert np.ptp(coarse) == pytest.approx(np.ptp(exact), rel=0.1)
 
 
 @given(seeds, st.sampled_from(["precision", "recall"]))
