@@ -15,8 +15,8 @@ from jaxctx.boxes.detections import Detections
 from jaxctx.boxes.layouts import from_corners, to_corners
 from jaxctx.boxes.truth import Truth
 from jaxctx.errors import InputError, some_of
+from jaxctx.formats import json_rows
 from jaxctx.formats.files import decode_json, read_bytes
-from jaxctx.formats.json_rows import with_numbers
 from jaxctx.formats.origin import content_of, ids_as_read, places_as_read, rows_as_read, with_origin
 from jaxctx.output import whole_file
 
@@ -116,8 +116,8 @@ def write_detections(found: Detections, path: Path) -> None:
         document = _with_new_rows(found, rest)
     else:
         read = msgspec.json.decode(rest["annotations"] if rest else data, type=list[Raw])
-        kept = [read[row] for row in rows.tolist()]
-        document = Raw(b"[%b]" % with_numbers(kept, "score", found.score, b","))
+        kept = msgspec.json.encode([read[row] for row in rows.tolist()])
+        document = Raw(json_rows.in_list(kept, "score", found.score))
         if rest:
             document = rest | {"annotations": document}
             if "images" in rest:

@@ -28,7 +28,7 @@ def transform_detections(
     *,
     format: str | None = None,
     choose_images: Change = lambda found: found,
-    batch_bytes: int = 1 << 25,
+    batch_bytes: int = 1 << 24,
 ) -> None:
     """Read `source`, apply `change`, and write `target` whole or not at all.
 

@@ -19,6 +19,7 @@ from jaxtyping import Float, Int
 from jaxctx.errors import InputError, some_of
 from jaxctx.formats import json_rows
 from jaxctx.formats.files import as_text, decode_json
+from jaxctx.threads import in_threads
 
 _PARQUET = (".parquet", ".pq")
 _BYTES_A_ROW = 100
@@ -101,7 +102,7 @@ class Sheet:
         if self.has_decimal_commas(column):
             cells = cells.cast(pl.String).str.replace(".", ",", literal=True)
         if lines is not None:
-            text = json_rows.with_numbers(lines.cast(pl.Binary).to_list(), column, values, b"\n")
+            text = json_rows.in_lines(lines.str.join("\n").cast(pl.Binary)[0], column, values)
             lines = pl.Series(text.decode().split("\n"))[: len(lines)]
         return dataclasses.replace(self, frame=self.frame.with_columns(cells), lines=lines)
 
@@ -132,8 +133,9 @@ def read_in_batches(path: Path, size: int | None) -> Iterator[Sheet]:
         if path.suffix.lower() in _PARQUET:
             yield from _parquet_batches(path, size and size // _BYTES_A_ROW + 1)
         elif path.suffix.lower() in (".jsonl", ".ndjson"):
-            for data, line in _whole_lines(path, size, quoted=False):
-                yield _parse_json_lines(data, path, line)
+            # polars infers types on one core, which is most of its time.
+            pieces = _whole_lines(path, size, quoted=False)
+            yield from in_threads(lambda piece: _parse_json_lines(*piece, path), pieces, 2)
         else:
             yield from _csv_batches(path, size)
 
@@ -192,7 +194,7 @@ def _csv_batches(path: Path, size: int | None) -> Iterator[Sheet]:
         yield sheet.take(np.flatnonzero(~empty.to_series().to_numpy()))
 
 
-def _parse_json_lines(data: bytes, path: Path, first_line: int) -> Sheet:
+def _parse_json_lines(data: bytes, first_line: int, path: Path) -> Sheet:
     lines = pl.Series(data.decode().split("\n")).str.strip_chars()
     numbers = np.flatnonzero((lines != "").to_numpy())
     lines, numbers = lines[numbers], numbers + first_line
