@@ -89,9 +89,10 @@ class Segments:
     def mean(
         self, values: Real[np.ndarray, "height width channel"]
     ) -> Float[np.ndarray, "segment channel"]:
-        index = self.index.ravel().astype(np.intp)
-        channels = values.reshape(len(index), -1).T
-        sums = [np.bincount(index, channel, len(self) + 1)[1:] for channel in channels]
+        starts = _runs(self.index)[0]
+        index, channels = self.index.ravel()[starts], values.reshape(self.index.size, -1).T
+        by_run = (np.add.reduceat(channel.astype(float), starts) for channel in channels)
+        sums = [np.bincount(index, own, len(self) + 1)[1:] for own in by_run]
         return np.stack(sums, 1) / self.area.clip(1)[:, None]
 
     def moments(

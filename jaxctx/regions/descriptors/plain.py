@@ -39,8 +39,8 @@ class Moments(AbstractDescriptor, tag="moments"):
         grey = picture.grey.astype(np.float32)
         blurred = (cv2.GaussianBlur(grey, (0, 0), scale) for scale in (0.5, 1.5, 4))
         strengths = [np.log1p(gradient(plane)[0]) for plane in blurred]
-        planes = np.dstack([picture.lab, *strengths])
-        return np.hstack(segments.moments(planes))
+        planes = np.stack([*cv2.split(picture.lab), *strengths])
+        return np.hstack(segments.moments(planes.transpose(1, 2, 0)))
 
 
 class BinaryPatterns(AbstractDescriptor, tag="binary-patterns"):
@@ -62,10 +62,12 @@ class BinaryPatterns(AbstractDescriptor, tag="binary-patterns"):
         for radius in self.radii:
             grey = cv2.GaussianBlur(picture.grey, (0, 0), radius / 2).astype(np.int16)
             padded = np.pad(grey, radius, "edge")
-            codes = np.zeros((2, height, width), np.uint8)
+            brighter, darker = codes = np.zeros((2, height, width), np.uint8)
+            high, low = grey + 2, grey - 2
             for bit, (down, right) in enumerate(_RING):
                 shifted = padded[radius * (1 + down) :, radius * (1 + right) :][:height, :width]
-                codes += np.stack([shifted > grey + 2, shifted < grey - 2]) * np.uint8(1 << bit)
+                brighter += (shifted > high).view(np.uint8) * np.uint8(1 << bit)
+                darker += (shifted < low).view(np.uint8) * np.uint8(1 << bit)
             histograms += [shares_of(segments.count(code, 256) @ merge) for code in codes]
         return np.sqrt(np.hstack(histograms))
 
@@ -83,9 +85,11 @@ class Shape(AbstractDescriptor, tag="shape"):
             for side in (frame, index.ravel()[borders(index)[0]])
         )
         perimeter = (on_frame + inside).clip(1)
-        rows, columns = np.indices(index.shape)
+        segment, row, first, length = segments.runs
+        middle = first + (length - 1) / 2
+        by_run = row**2, middle**2 + (length**2 - 1) / 12, row * middle
         y, x = segments.centre.T
-        yy, xx, xy = segments.mean(np.dstack([rows**2, columns**2, rows * columns])).T
+        yy, xx, xy = (np.bincount(segment, own * length, len(area)) / area for own in by_run)
         mid, half = (yy - y**2 + xx - x**2) / 2, np.hypot((yy - y**2 - xx + x**2) / 2, xy - x * y)
         long, short = np.sqrt(mid + half + 1 / 12), np.sqrt((mid - half).clip(0) + 1 / 12)
         ratios = [area / index.size, perimeter**2 / area, long / short, long * short / area]
