@@ -18,13 +18,13 @@ from jaxctx.traces import kept
 
 Step = Callable[[PyTree, PyTree], PyTree]
 
-# Wide vectors where a CPU has them. Our threads each run a whole task, so XLA need not split one.
 _OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
+    "xla_cpu_enable_fast_min_max": True,  # no step needs a minimum or maximum to pass NaN on
+    # Our threads each run a whole task, so XLA should neither split kernels nor overlap them.
     "xla_cpu_multi_thread_eigen": False,
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
-    "xla_cpu_enable_fast_min_max": True,
 }
 _ACROSS_MACHINES = contextvars.ContextVar("across_machines", default=False)
 
@@ -73,7 +73,9 @@ def sum_over(step: Callable[[PyTree], Array], batch: PyTree) -> Array:
     if not on_cpu():
         return over(step, batch).sum(0)
     term = jax.eval_shape(step, jax.tree.map(operator.itemgetter(0), batch))
-    return jax.lax.scan(lambda sum, one: (sum + step(one), None), jnp.zeros_like(term), batch)[0]
+    return jax.lax.scan(
+        lambda so_far, one: (so_far + step(one), None), jnp.zeros_like(term), batch
+    )[0]
 
 
 def spread(tree: PyTree) -> PyTree:

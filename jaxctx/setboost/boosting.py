@@ -17,7 +17,7 @@ from jaxctx.setboost.items import Examples, Items
 from jaxctx.setboost.learners import AbstractLearner, Lesson
 from jaxctx.setboost.leaves import Refinement
 from jaxctx.setboost.losses import AbstractLoss, Logistic
-from jaxctx.setboost.sampling import draw_counted
+from jaxctx.setboost.sampling import draw
 
 
 class Boosting(Part):
@@ -78,11 +78,13 @@ def draw_sample(boosting: Boosting, examples: Examples, key: PRNGKeyArray) -> Ex
         examples.weight * ((1 - examples.target) * loss.pull(-examples.margin)).sum(0),
     )
     chance = jnp.add(*(side / jnp.maximum(side.sum(), 1e-30) for side in sides))
-    chosen, times = draw_counted(chance, size, jax.random.uniform(key))
+    chosen = draw(chance, size, jax.random.uniform(key))
     sample = examples.take(chosen)
-    return (
-        dataclasses.replace(sample, weight=sample.weight * times) if boosting.undo_draw else sample
-    )
+    if not boosting.undo_draw:
+        return sample
+    expected_draws = size * chance[chosen] / chance.sum()
+    weight = jnp.where(expected_draws > 0, sample.weight / expected_draws, 0)
+    return dataclasses.replace(sample, weight=weight)
 
 
 def _one_question(

@@ -37,9 +37,16 @@ def best_splits(
         (jnp.arange(bins - 1) + noise[1, : len(offered), None]) * QUANTILES / (bins - 1)
     ).astype(int)
     edges = lesson.survey[offered[:, None], places]
-    binned = devices.over(
-        lambda one: (lesson.features[one[0]] > one[1][:, None]).sum(0), (offered, edges)
+    # Padding adds nothing, but in a single bin each addition would wait for the last.
+    padding, spread = (
+        (lesson.pull == 0) & (lesson.curvature == 0),
+        jnp.arange(len(lesson.pull)) % bins,
     )
+
+    def bin_column(one: tuple[Array, Array]) -> Int[Array, "item"]:
+        return jnp.where(padding, spread, (lesson.features[one[0]] > one[1][:, None]).sum(0))
+
+    binned = devices.over(bin_column, (offered, edges))
     # One complex scatter fills both histograms at the price of one.
     statistics = jax.lax.complex(lesson.pull, lesson.curvature)
     ridge = smoothing * lesson.curvature.sum() + 1e-30

@@ -14,12 +14,3 @@ def draw(
     running = jnp.cumsum(weight)
     marks = (jnp.arange(size) + phase) / size * running[-1]
     return jnp.searchsorted(running, marks).clip(0, len(weight) - 1)
-
-
-def draw_counted(
-    weight: Float[Array, "set"], size: int, phase: Float[Array, ""]
-) -> tuple[Int[Array, "size"], Float[Array, "size"]]:
-    """`draw`, and how many sets each of those drawn stands for."""
-    chosen = draw(weight, size, phase)
-    expected_draws = size * weight[chosen] / weight.sum()
-    return chosen, jnp.where(expected_draws > 0, 1 / expected_draws, 0)

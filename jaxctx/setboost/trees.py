@@ -16,10 +16,8 @@ from jaxctx.parts import Count, NonNegative, Share
 from jaxctx.setboost import histograms
 from jaxctx.setboost.items import Items
 from jaxctx.setboost.learners import AbstractLearner, Lesson
-from jaxctx.setboost.sampling import draw_counted
 
 _NARROWEST = 1e-30
-_MOST_ITEMS = 1 << 15  # that a tree is grown on
 
 
 class Gates(eqx.Module):
@@ -45,9 +43,6 @@ class Trees(AbstractLearner, tag="trees"):
         return histograms.quantiles(items)
 
     def grow(self, lesson: Lesson, key: PRNGKeyArray) -> Gates:
-        if len(lesson.pull) > _MOST_ITEMS:
-            lesson = _thinned(lesson, jax.random.fold_in(key, self.count))
-
         def grow_one(key: PRNGKeyArray) -> Gates:
             feature, place = histograms.best_splits(
                 lesson, self.depth, self.features, self.bins, self.smoothing, key
@@ -111,16 +106,6 @@ class Trees(AbstractLearner, tag="trees"):
     ) -> Float[Array, "*item"]:
         forest = jax.tree.map(lambda array: array.reshape(-1, self.depth), rounds)
         return self.vote(forest, leaves.ravel(), features)
-
-
-def _thinned(lesson: Lesson, key: PRNGKeyArray) -> Lesson:
-    """The items that matter most, drawn and weighed to stand for all. Padding is never drawn."""
-    chance = sum(x / jnp.maximum(x.sum(), 1e-30) for x in (abs(lesson.pull), lesson.curvature))
-    chosen, times = draw_counted(chance, _MOST_ITEMS, jax.random.uniform(key))
-    features = over(lambda column: column.take(chosen, mode="clip"), lesson.features)
-    return Lesson(
-        features, lesson.pull[chosen] * times, lesson.curvature[chosen] * times, lesson.survey
-    )
 
 
 @jax.custom_vjp

@@ -67,6 +67,25 @@ def test_soft_gradients_agree_with_finite_differences():
     np.testing.assert_allclose(jax.grad(objective)(point), numeric, atol=1e-2)
 
 
+def test_the_gradient_of_the_masses_is_that_of_the_routes():
+    random = np.random.default_rng(4)
+    trees, (gates, _) = Trees(depth=3, count=2), random_trees(random, 2.0)
+    items = Items(jnp.float32(random.normal(size=(5, 4, 9))), jnp.float32(random.random((4, 9))))
+
+    def routed(gates, items):
+        return (trees.route(gates, items.features) * items.weights).sum(1)
+
+    def slopes(masses):
+        def objective(by, items):
+            return jnp.sin(3 * masses(trees.nudge(gates, by), items)).sum()
+
+        return jax.tree.leaves(jax.jit(jax.grad(objective, (0, 1)))(jnp.zeros(12), items))
+
+    for ours, expected in zip(slopes(trees.masses), slopes(routed), strict=True):
+        assert abs(expected).max() > 0.5
+        np.testing.assert_allclose(ours, expected, atol=1e-4)
+
+
 def test_each_level_takes_the_best_split_that_brute_force_finds():
     random = np.random.default_rng(3)
     features = np.float32(random.integers(5, size=(4, 300)))
