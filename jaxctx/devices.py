@@ -72,10 +72,8 @@ def sum_over(step: Callable[[PyTree], Array], batch: PyTree) -> Array:
     """`over(step, batch).sum(0)`. A CPU adds as it goes, and never holds all the terms."""
     if not on_cpu():
         return over(step, batch).sum(0)
-    term = jax.eval_shape(step, jax.tree.map(operator.itemgetter(0), batch))
-    return jax.lax.scan(
-        lambda so_far, one: (so_far + step(one), None), jnp.zeros_like(term), batch
-    )[0]
+    nothing = jnp.zeros_like(jax.eval_shape(step, jax.tree.map(operator.itemgetter(0), batch)))
+    return jax.lax.scan(lambda so_far, one: (so_far + step(one), None), nothing, batch)[0]
 
 
 def spread(tree: PyTree) -> PyTree:

@@ -34,7 +34,6 @@ def minimise(
     first, unravel = ravel_pytree(start)
     scale = 1.0 if stiffness is None else jnp.sqrt(ravel_pytree(stiffness)[0])
     low, high = ravel_pytree(lower)[0], ravel_pytree(upper)[0]
-
     evaluate = jax.value_and_grad(lambda scaled: objective(unravel(scaled / scale)))
     bounds = low * scale, high * scale
 

@@ -58,6 +58,15 @@ def test_a_trace_that_was_cut_off_is_made_again(folder, length):
     assert as_new_process() == ([3, 6], [2, 4], False)
 
 
+def test_turning_off_the_compilation_cache_turns_off_the_traces(folder):
+    jax.config.update("jax_enable_compilation_cache", False)
+    try:
+        as_new_process()
+    finally:
+        jax.config.update("jax_enable_compilation_cache", True)
+    assert not folder.exists()
+
+
 def test_a_folder_that_cannot_be_made_costs_only_time(folder):
     folder.touch()
     assert as_new_process() == as_new_process() == ([3, 6], [2, 4], True)

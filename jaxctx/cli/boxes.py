@@ -10,6 +10,7 @@ import typer
 from jaxctx.cli import options
 from jaxctx.cli.console import progress_bars, remark, show
 from jaxctx.cli.evaluate_boxes import evaluate
+from jaxctx.cli.options import of_kind
 from jaxctx.errors import InputError
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def fit(
     import jaxctx
     from jaxctx.boxes.spec import BoxesSpec
 
-    declared = _of_kind(jaxctx.load_spec(spec), BoxesSpec, spec)
+    declared = of_kind(jaxctx.load_spec(spec), BoxesSpec, spec, "boxes")
     distributed = jax.process_count() > 1
     if distributed and folds:
         raise InputError("--folds runs on one machine. Leave it out, or leave out --coordinator.")
@@ -179,13 +180,7 @@ def _load_rescorer(path: Path) -> "Rescorer":
     from jaxctx.boxes.rescorer import Rescorer
     from jaxctx.verbs.model_files import load
 
-    return _of_kind(load(path), Rescorer, path)
-
-
-def _of_kind(value: Any, kind: type, name: Path | str) -> Any:
-    if not isinstance(value, kind):
-        raise InputError(f"{name} is not for boxes. `jaxctx specs` and `jaxctx inspect` say more.")
-    return value
+    return of_kind(load(path), Rescorer, path, "boxes")
 
 
 def _with_scenes(

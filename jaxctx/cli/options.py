@@ -1,9 +1,13 @@
 """The options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from typer import Argument, Option
+
+from jaxctx.errors import InputError
+
+T = TypeVar("T")
 
 Model = Annotated[Path, Argument(help="A model file.")]
 Spec = Annotated[str, Option(help="A built-in spec, or a TOML file.")]
@@ -44,3 +48,10 @@ Format = Annotated[
     str | None,
     Option(help="coco, voc, yolo, csv, tsv, parquet or jsonl. By default, what was read."),
 ]
+
+
+def of_kind(value: object, kind: type[T], name: Path | str, job: str) -> T:
+    """The spec or model that an option named, if it is one for this job."""
+    if not isinstance(value, kind):
+        raise InputError(f"{name} is not for {job}. `jaxctx specs` and `jaxctx inspect` say more.")
+    return value

@@ -11,7 +11,7 @@ from typer import Option
 import jaxctx
 from jaxctx.cli import options
 from jaxctx.cli.console import progress_bars, remark, show
-from jaxctx.errors import InputError
+from jaxctx.cli.options import of_kind
 from jaxctx.output import refuse_overwrite
 
 if TYPE_CHECKING:
@@ -59,9 +59,7 @@ def fit(
     refuse_overwrite(
         output, masks, images, classes, segments, region_scores, region_features, spec, only, groups
     )
-    declared = jaxctx.load_spec(spec)
-    if not isinstance(declared, RegionsSpec):
-        raise InputError(f"{spec} is not a spec for regions. `jaxctx specs` lists those that are.")
+    declared = of_kind(jaxctx.load_spec(spec), RegionsSpec, spec, "regions")
     own, ids = None if segments == "auto" else segments, _ids(only)
     data = jaxctx.read_scenes(images, own, scores=region_scores, features=region_features, only=ids)
     truth = jaxctx.read_masks(masks, classes, only=ids and data.ids)
@@ -171,10 +169,7 @@ def given_regions(
 def _load(path: Path) -> "Labeller":
     from jaxctx.regions.labeller import Labeller
 
-    model = jaxctx.load(path)
-    if not isinstance(model, Labeller):
-        raise InputError(f"{path} is not a model for regions. `jaxctx inspect` says what it is.")
-    return model
+    return of_kind(jaxctx.load(path), Labeller, path, "regions")
 
 
 def _ids(only: Path | None) -> list[str] | None:

@@ -8,8 +8,9 @@ import jax
 import numpy as np
 from jaxtyping import Int, PyTree, Shaped
 
+from jaxctx.arrays import AnyArray
 from jaxctx.devices import divisible, spread
-from jaxctx.energy.graph import AnyArray, Example, Graph
+from jaxctx.energy.graph import Example, Graph
 from jaxctx.padding import bucket
 
 

@@ -7,12 +7,10 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxctx.arrays import AnyArray
 from jaxctx.errors import InputError, some_of
 
 UNKNOWN = -1
-
-AnyArray = Array | np.ndarray
-"""NumPy's on the host, where making JAX's would be slow, and JAX's under `jit`."""
 
 
 class Graph(eqx.Module):

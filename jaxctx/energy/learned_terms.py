@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxctx.energy.graph import AnyArray, Example, Graph
+from jaxctx.arrays import AnyArray
+from jaxctx.energy.graph import Example, Graph
 from jaxctx.energy.terms import AbstractPairTerm, AbstractUnaryTerm, Index, live_edges
 
 _RANK = 32
