@@ -1,5 +1,6 @@
 """Our whole process against the time that each rival prints. Name sections to run only those."""
 
+import functools
 import statistics
 import tempfile
 import time
@@ -10,63 +11,51 @@ import lightgbm_rescorer
 import numpy as np
 import voc
 import voc2007
+from harness import RACE_COLUMNS
 from voc2007 import ANNOTATIONS, FOLDS
 
 import jaxctx
 
-COLUMNS = ["Command", "Cold", "Warm", "Peak GB", "Rival", "Times as fast, cold", "Warm"]
 
-
-def timed(title, words, cache, theirs):
-    """One cold run, and the median of three warm ones."""
-    cold, *warm = (harness.jaxctx(*words, cache=cache) for _ in range(4))
-    seconds = statistics.median(run.seconds for run in warm)
-    return [
-        title,
-        cold.seconds,
-        seconds,
-        cold.peak_gb,
-        theirs,
-        theirs / cold.seconds,
-        theirs / seconds,
-    ]
-
-
-def fit_and_rescore(title, detectors, spec, their_fit, their_rescoring):
+def race(title, detectors, spec, theirs, laps):
     with tempfile.TemporaryDirectory() as scratch:
         fit, rescore = voc2007.commands(detectors, FOLDS[0], Path(scratch), spec)
-        return [
-            timed(f"{title}: fit", fit, Path(scratch, "fit"), their_fit),
-            timed(f"{title}: rescore", rescore, Path(scratch, "rescore"), their_rescoring),
-        ]
+        return harness.race(title, theirs, {"fit": fit, "rescore": rescore}, Path(scratch), laps)
+
+
+def rival_seconds(script, detector):
+    figures = voc2007.rival(script, detector, FOLDS[0])
+    return figures["fit_s"], figures["rescore_s"]
 
 
 def lightgbm():
     rows = []
     for detector in "dpm", "yolov2":
-        runs = [voc2007.rival("lightgbm_rescorer.py", detector, FOLDS[0]) for _ in range(3)]
-        theirs = (statistics.median(run[key] for run in runs) for key in ("fit_s", "rescore_s"))
-        rows += fit_and_rescore(f"`boxes` on {detector}", [detector], "boxes", *theirs)
-    harness.print_table("Seconds, against LightGBM", COLUMNS, rows)
+        theirs = functools.partial(rival_seconds, "lightgbm_rescorer.py", detector)
+        rows += race(f"`boxes` on {detector}", [detector], "boxes", theirs, 5)
+    harness.print_table("Seconds, against LightGBM", RACE_COLUMNS, rows)
 
 
 def paper():
-    theirs = voc2007.rival("sklearn_setboost.py", "dpm", FOLDS[0])
-    times = theirs["fit_s"], theirs["rescore_s"]
-    rows = fit_and_rescore("`cinbis-object` on dpm", ["dpm"], "cinbis-object", *times)
-    harness.print_table("Seconds, against SetBoost on scikit-learn", COLUMNS, rows)
+    theirs = functools.partial(rival_seconds, "sklearn_setboost.py", "dpm")
+    rows = race("`cinbis-object` on dpm", ["dpm"], "cinbis-object", theirs, 1)
+    harness.print_table("Seconds, against SetBoost on scikit-learn", RACE_COLUMNS, rows)
 
 
 def fusion():
     detectors = "yolov2", "yolov3", "tiny_yolo"
-    ids = (voc2007.id_file("yolov2", half) for half in FOLDS[0])
-    theirs = harness.rival("wbf_fusion.py", ANNOTATIONS, *ids, *map(voc2007.results, detectors))
-    rows = fit_and_rescore("Three detectors", detectors, "boxes", np.nan, theirs["fuse_s"])
-    harness.print_table("Seconds, against Weighted Boxes Fusion's fusing alone", COLUMNS, rows)
+    ids = [voc2007.id_file("yolov2", half) for half in FOLDS[0]]
+
+    def theirs():
+        words = ANNOTATIONS, *ids, *map(voc2007.results, detectors)
+        return np.nan, harness.rival("wbf_fusion.py", *words)["fuse_s"]
+
+    rows = race("Three detectors", detectors, "boxes", theirs, 1)
+    harness.print_table("Seconds, against Weighted Boxes Fusion's fusing alone", RACE_COLUMNS, rows)
 
 
 def frame():
-    """Frames of 100 boxes in a running process: the median over 300 of them."""
+    """Frames of 100 boxes in a running process: the median of 300, in 7 turns."""
     model = jaxctx.fit(jaxctx.load_spec("boxes"), *voc2007.read("dpm", "even"))
     old = voc.read_results(voc2007.results("dpm"), voc2007.read("dpm", "even")[1].image_ids)
     truth, floor = voc.read_truth(ANNOTATIONS, old.ids), old.score.min()
@@ -93,7 +82,8 @@ def frame():
             times.append(time.perf_counter() - began)
         return 1000 * statistics.median(times)
 
-    ours, rival = milliseconds(lambda one: jaxctx.predict(model, one)), milliseconds(theirs)
+    sides = functools.partial(jaxctx.predict, model), theirs
+    ours, rival = np.median([list(map(milliseconds, sides)) for _ in range(7)], 0)
     columns = ["`predict`", "LightGBM's features and predict", "Times as fast"]
     harness.print_table(
         "Milliseconds for a frame of 100 boxes", columns, [[ours, rival, rival / ours]]

@@ -2,6 +2,7 @@
 
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,8 @@ from typing import NamedTuple
 
 RIVALS = Path(__file__).parent / "rivals"
 sys.path.append(str(RIVALS))
+
+RACE_COLUMNS = ["Command", "Rival", "Cold", "Warm", "Times as fast, warm", "Peak GB"]
 
 
 class Run(NamedTuple):
@@ -53,6 +56,25 @@ def rival(script: str, *words: object) -> dict[str, float]:
     """The figures that a rival prints, by name."""
     printed = run(RIVALS / script, *words).output
     return {name: float(value) for name, value in re.findall(r"(\w+) ([-+]?[\d.]+)", printed)}
+
+
+def race(title: str, theirs, commands: dict[str, list], folder: Path, laps: int = 5) -> list[list]:
+    """A row for each command. `theirs()` runs the rival, and gives its seconds for each of them.
+
+    The times are medians. The two sides take turns, since a machine's speed drifts.
+    """
+
+    def ours() -> list[Run]:
+        return [jaxctx(*words, cache=folder / name) for name, words in commands.items()]
+
+    cold = ours()
+    times = [[*theirs(), *(run.seconds for run in ours())] for _ in range(laps)]
+    medians = list(map(statistics.median, zip(*times, strict=True)))
+    columns = commands, medians[: len(cold)], cold, medians[len(cold) :]
+    return [
+        [f"{title}: {name}", rival, first.seconds, warm, rival / warm, first.peak_gb]
+        for name, rival, first, warm in zip(*columns, strict=True)
+    ]
 
 
 def print_table(title: str, columns: list[str], rows: list[list[object]]) -> None:

@@ -19,7 +19,11 @@ IMAGES = 10_000
 
 def commands(name, data, folder):
     """Our whole process, cold and warm, against the time that the rival prints."""
-    theirs = harness.rival("sklearn_regions.py", *data)
+
+    def theirs():
+        figures = harness.rival("sklearn_regions.py", *data)
+        return figures["fit_s"], figures["label_s"]
+
     model, images = folder / "model", ("--images", data.root / "images")
     harness.jaxctx("regions", "segments", *data.truth, "-o", folder / "segments", cache=folder)
     steps = {
@@ -35,12 +39,7 @@ def commands(name, data, folder):
             folder / "labels",
         ),
     }
-    for step, words in steps.items():
-        cold, *warm = (
-            harness.jaxctx("regions", step, *words, cache=folder / step) for _ in range(3)
-        )
-        best, rival = min(run.seconds for run in warm), theirs[f"{step}_s"]
-        yield [f"{name}: {step}", rival, cold.seconds, best, rival / best, cold.peak_gb]
+    return harness.race(name, theirs, steps, folder, 3)
 
 
 def fastest(work, tries=3):
@@ -100,8 +99,7 @@ def main():
     for name, data in data_sets().items():
         with tempfile.TemporaryDirectory() as folder:
             rows += commands(name, data, Path(folder))
-    columns = ["Step", "Rival, s", "Cold, s", "Warm, s", "Times as fast, warm", "Peak GB"]
-    harness.print_table("`ri-ebm`, whole process", columns, rows)
+    harness.print_table("`ri-ebm`, whole process", harness.RACE_COLUMNS, rows)
     icm(data_sets()["Stanford"])
 
 

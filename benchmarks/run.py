@@ -1,13 +1,32 @@
-"""Every benchmark, one after another: accuracy first, then speed and limits."""
+"""Every benchmark, one after another. Name sections to run only those."""
 
 import subprocess
 import sys
 from pathlib import Path
 
-ACCURACY = "boxes", "fusion", "regions"
-SPEED = "boxes_speed", "evaluate_speed", "regions_speed", "gist_speed", "verbs", "hardware"
-LIMITS = "scale", "limits", "regions_limits"
+import harness
+
+
+def scripts(*names):
+    for name in names:
+        subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)
+
+
+def accuracy():
+    scripts("boxes", "fusion", "regions")
+
+
+def speed():
+    scripts("boxes_speed", "evaluate_speed", "regions_speed", "gist_speed", "hardware", "verbs")
+
+
+def scale():
+    scripts("scale")
+
+
+def limits():
+    scripts("limits", "regions_limits")
+
 
 if __name__ == "__main__":
-    for name in ACCURACY + SPEED + LIMITS:
-        subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)
+    harness.run_sections(accuracy, speed, scale, limits)
