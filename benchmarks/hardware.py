@@ -90,6 +90,7 @@ def region_steps():
     points, words = noise(8192, 128), noise(384, 128)
     segments = Segments.from_map(np.arange(240 * 320).reshape(240, 320) // 9600 + 1)
     codes = random.integers(0, 256, (240, 320), np.uint8)
+    counting = per_image(segments.count, codes, 256)
     machine = KernelMachine(noise(2048, 320), noise(2048, 21), noise(21), noise(), noise())
     looks = noise(4096, 320)
     kernel = seconds(lambda: machine(looks))
@@ -101,11 +102,7 @@ def region_steps():
     solving = seconds(lambda: [icm_batch(model, batch, jaxctx.Icm()) for batch in batches])
     return [
         ("Visual words", 2 * points.size * len(words) / per_image(nearest, points, words), "Gop/s"),
-        (
-            "Segments' histograms",
-            PIXEL_BYTES * codes.size / per_image(segments.count, codes, 256),
-            "GB/s",
-        ),
+        ("Segments' histograms", PIXEL_BYTES * codes.size / counting, "GB/s"),
         ("Kernel classifier", 2 * looks.size * len(machine.landmarks) / kernel, "Gop/s"),
         ("ICM", len(graphs) * 32**2 * 8 * PAIR_OPERATIONS / solving, "Gop/s"),
     ]

@@ -37,7 +37,7 @@ def kept(step: Step) -> Step:
     def call(*arguments: Any) -> Any:
         import jax
 
-        if _folder is None or not jax.config.jax_enable_compilation_cache:
+        if _folder is None or not jax.config.values["jax_enable_compilation_cache"]:
             return step(*arguments)
         leaves, tree = jax.tree.flatten(arguments)
         arrays = [leaf for leaf in leaves if isinstance(leaf, jax.Array)]

@@ -105,11 +105,14 @@ def _best_strength(
     targets: Float[np.ndarray, "node label"],
     group: Int[np.ndarray, "node"],
 ) -> float:
-    """The strength that gains most, among those whose gain is above its standard error."""
+    """The strength that gains most, among those that gain so many standard errors.
+
+    A weak energy can do little harm, so it needs less proof than the whole one.
+    """
     hits = {
         s: np.bincount(group, targets[np.arange(len(targets)), own]) for s, own in labels.items()
     }
     weakest = min(hits)
     gains = {s: own - hits[weakest] for s, own in hits.items()}
-    clear = [s for s, gain in gains.items() if gain.sum() > np.linalg.norm(gain) + 1e-6]
+    clear = [s for s, gain in gains.items() if gain.sum() > s * np.linalg.norm(gain) + 1e-6]
     return max(clear, key=lambda s: (gains[s].sum(), s), default=weakest)
