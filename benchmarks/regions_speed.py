@@ -39,7 +39,8 @@ def commands(name, data, folder):
             folder / "labels",
         ),
     }
-    return harness.race(name, theirs, steps, folder, 3)
+    words = {step: ["regions", step, *options] for step, options in steps.items()}
+    return harness.race(name, theirs, words, folder, 3)
 
 
 def fastest(work, tries=3):
