@@ -21,6 +21,7 @@ Step = Callable[[PyTree, PyTree], PyTree]
 _OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_enable_fast_min_max": True,  # no step needs a minimum or maximum to pass NaN on
+    "xla_cpu_copy_insertion_use_region_analysis": True,  # loops update their arrays in place
     # Our threads each run a whole task, so XLA should neither split kernels nor overlap them.
     "xla_cpu_multi_thread_eigen": False,
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",

@@ -10,7 +10,7 @@ Derivatives = Callable[[Column, Column], tuple[Column, Column]]
 
 
 def sigmoid(logit: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-np.clip(logit, -700, 700)))
+    return 1 / (1 + np.exp(-np.maximum(logit, -700)))
 
 
 def logistic(margin: Column, target: Column) -> tuple[Column, Column]:

@@ -122,6 +122,7 @@ class AbstractKernelClassifier(Part, kw_only=True):
 
 
 @jax.jit
+@kept
 def decide(machine: KernelMachine, features: Float[Array, "row dim"]) -> Float[Array, "row label"]:
     return (
         dot(_kernel(features, machine.landmarks, machine.width), machine.coefficients)

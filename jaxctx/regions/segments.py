@@ -80,6 +80,11 @@ class Segments:
         weights: Real[np.ndarray, "height width"] | None = None,
     ) -> Real[np.ndarray, "segment bins"]:
         """Each segment's histogram of `codes`."""
+        small = len(self) < 256 and bins <= 256 and codes.size < 1 << 24
+        if weights is None and codes.dtype == np.uint8 and small:  # twice as fast, on any thread
+            planes, rows = [self.index.astype(np.uint8), codes], len(self) + 1
+            counts = cv2.calcHist(planes, [0, 1], None, [rows, bins], [0, rows, 0, bins])
+            return counts.reshape(rows, bins)[1:].astype(int)
         narrow = np.min_scalar_type((len(self) + 1) * bins)
         cells = self.index * narrow.type(bins)
         np.add(cells, codes, out=cells, casting="unsafe")

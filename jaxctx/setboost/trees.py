@@ -96,7 +96,9 @@ class Trees(AbstractLearner, tag="trees"):
         by_tree = leaves.reshape(-1, 2**self.depth)
         if self.softness:
             by_tree = _as_steps(by_tree.T).T
-        return jax.lax.scan(add_one, jnp.zeros(features.shape[1:]), (parameters, by_tree))[0]
+        unroll = 2 if len(by_tree) > self.count else 1  # worth compiling only for a whole forest
+        nothing = jnp.zeros(features.shape[1:])
+        return jax.lax.scan(add_one, nothing, (parameters, by_tree), unroll=unroll)[0]
 
     def total_vote(
         self,

@@ -269,3 +269,16 @@ def test_agreement_is_the_adjusted_rand_index_over_pixels():
     second = np.where(RANDOM.random(30) < 0.3, 0, first)
     expected = adjusted_rand_score(np.repeat(first, area), np.repeat(second, area))
     assert agreement(first, second, area) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32])
+@pytest.mark.parametrize("segments", [0, 3, 255, 256])
+@pytest.mark.parametrize("shape", [(40, 30), (1, 900), (900, 1), (5, 0)])
+def test_counts_agree_with_a_loop_over_the_pixels(dtype, segments, shape):
+    random = np.random.default_rng(0)
+    index = random.integers(0, segments + 1, shape, np.uint16)
+    codes = random.integers(0, 256, shape[::-1]).astype(dtype).T
+    expected = np.zeros((segments + 1, 256), int)
+    np.add.at(expected, (index, codes), 1)
+    counted = Segments(index, np.arange(segments) + 1).count(codes, 256)
+    np.testing.assert_array_equal(counted, expected[1:])
