@@ -8,7 +8,35 @@ from jaxctx.setboost.items import Items
 from jaxctx.setboost.learners import Lesson
 
 
-@pytest.mark.parametrize("name", ["boxes", "cinbis-object"])
+def explain_boxes(name, scenes):
+    spec = jaxctx.load_spec(name)
+    if name != "boxes":
+        (voter,) = spec.voters
+        spec = spec.replace(voters=[voter.replace(boosting=voter.boosting.replace(rounds=10))])
+    jaxctx.explain(jaxctx.fit(spec, *scenes[0]), scenes[1][0])
+    return {"view", "_describe", "_survey", "stride", "evidence", "ballot"}
+
+
+def classify_sets(name, _):
+    sets = jaxctx.Sets.from_arrays(list(np.random.default_rng(0).normal(size=(60, 4, 2))))
+    jaxctx.predict(jaxctx.fit(jaxctx.load_spec(name), sets, np.arange(60) % 3), sets)
+    return {"_survey", "stride", "_item_votes"}
+
+
+def describe_a_scene(*_):
+    jaxctx.gist_features([np.zeros((8, 8, 3), np.uint8)])
+    return {"gist_of_batch"}
+
+
+JOBS = {
+    "boxes": explain_boxes,
+    "cinbis-object": explain_boxes,
+    "sets": classify_sets,
+    "gist": describe_a_scene,
+}
+
+
+@pytest.mark.parametrize("name", JOBS)
 def test_every_compiled_step_lowers_for_gpu_and_tpu(name, scenes, monkeypatch):
     steps, compiled = {}, devices._compiled
 
@@ -21,12 +49,8 @@ def test_every_compiled_step_lowers_for_gpu_and_tpu(name, scenes, monkeypatch):
         return run
 
     monkeypatch.setattr(devices, "_compiled", recording)
-    spec = jaxctx.load_spec(name)
-    if name != "boxes":
-        (voter,) = spec.voters
-        spec = spec.replace(voters=[voter.replace(boosting=voter.boosting.replace(rounds=10))])
-    jaxctx.explain(jaxctx.fit(spec, *scenes[0]), scenes[1][0])
-    assert {"view", "_describe", "_survey", "stride", "evidence", "ballot"} <= set(steps)
+    expected = JOBS[name](name, scenes)
+    assert expected <= set(steps)
     monkeypatch.setattr(devices, "on_cpu", lambda: False)
     for step, *arguments in steps.values():
         leaves, tree = jax.tree.flatten(arguments)

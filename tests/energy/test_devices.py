@@ -10,7 +10,7 @@ import jaxctx
 from jaxctx.energy import learning
 from jaxctx.energy.batches import batch_examples
 from jaxctx.energy.icm import icm_batch
-from jaxctx.regions import kernels
+from jaxctx.regions import clustering, kernels
 from jaxctx.regions.explanation import both_shares
 
 SCRIPT = """
@@ -58,6 +58,7 @@ def test_every_compiled_step_lowers_for_cuda_and_tpu(name):
     steps = [
         (kernels.train, spec.classifier, ones(2, 8, 5), ones(2, 8, 3), ones(8, 5), ones(), ones(2)),
         (kernels.decide, machine, ones(8, 5)),
+        (clustering._nearest_of_block, ones(8, 5), ones(3, 5)),
         (icm_batch, model, batch.graphs, spec.solver),
         (both_shares, model, batch.graphs, batch.graphs.known),
         (
