@@ -1,7 +1,10 @@
 """Rounding sizes up to a few fixed shapes, so that compiled code is reused."""
 
+from collections.abc import Callable
+
 import numpy as np
 from jaxtyping import Shaped
+from numpy.typing import ArrayLike
 
 
 def bucket(size: int, least: int = 8, steps: int = 1) -> int:
@@ -19,3 +22,11 @@ def pad(
     widths = [(0, 0)] * array.ndim
     widths[axis] = (0, size - array.shape[axis])
     return np.pad(array, widths, constant_values=value)
+
+
+def in_blocks(
+    step: Callable[[np.ndarray], ArrayLike], rows: Shaped[np.ndarray, "row ..."], size: int
+) -> Shaped[np.ndarray, "row ..."]:
+    """`step(rows)`, where `step` treats each row by itself and is always given `size` of them."""
+    *whole, last = np.split(rows, range(size, len(rows), size))
+    return np.concatenate([step(block) for block in (*whole, pad(last, size))])[: len(rows)]

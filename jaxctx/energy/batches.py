@@ -54,8 +54,10 @@ def batch_examples(examples: Sequence[Example], most: int) -> list[Batch]:
 
 def map_batches(work: Callable[[Graph], PyTree], graphs: Sequence[Graph]) -> list[PyTree]:
     """Each graph's part of `work` on its batch. A result's first axis, if any, is its nodes."""
-    # Tracing one more shape pays only for many graphs.
-    batches = batch_graphs(graphs, least_nodes=16 if len(graphs) > 1000 else 32)
+    # A few graphs need not wait for a batch of padding. One more size pays only for many graphs.
+    batches = batch_graphs(
+        graphs, most=64 if len(graphs) > 4 else 1, least_nodes=16 if len(graphs) > 1000 else 32
+    )
     results = [(work(batch.graphs), batch.members) for batch in batches]
     found: list[PyTree] = [None] * len(graphs)
     for result, members in results:

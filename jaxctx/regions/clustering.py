@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxctx.arrays import AnyArray
-from jaxctx.padding import pad
+from jaxctx.padding import in_blocks
 
 _BLOCK = 1024
 
@@ -17,9 +17,7 @@ def nearest(
     if len(points) <= _BLOCK:
         return _closeness(points, centres).argmax(1)
     # NumPy's large products each take all cores, so that threads of images would queue for them.
-    *whole, last = np.split(points, range(_BLOCK, len(points), _BLOCK))
-    owners = [_nearest_of_block(block, centres) for block in (*whole, pad(last, _BLOCK))]
-    return np.concatenate(owners)[: len(points)].astype(int)
+    return in_blocks(lambda block: _nearest_of_block(block, centres), points, _BLOCK).astype(int)
 
 
 def k_means(

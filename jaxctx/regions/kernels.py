@@ -17,14 +17,15 @@ import numpy as np
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float, Int
 
-from jaxctx.padding import bucket, pad
+from jaxctx.arrays import AnyArray
+from jaxctx.padding import bucket, in_blocks, pad
 from jaxctx.parts import Part, Positive
 from jaxctx.traces import kept
 
 Choices = Annotated[tuple[Positive, ...], msgspec.Meta(min_length=1)]
 Landmarks = Annotated[int, msgspec.Meta(ge=8, le=16384)]
 
-_BLOCK = 256
+_BLOCK, _FEW = 256, 32
 _JITTER = 1e-3
 _SPREAD = 4
 """How far apart two segments are taken to be, so that the paper's width of 2 is a sensible one."""
@@ -33,19 +34,17 @@ dot = functools.partial(jnp.matmul, precision="highest")
 
 
 class KernelMachine(eqx.Module):
-    landmarks: Float[np.ndarray, "landmark dim"]
-    coefficients: Float[np.ndarray, "landmark label"]
-    bias: Float[np.ndarray, "label"]
-    width: Float[np.ndarray, ""]
-    strength: Float[np.ndarray, ""]
+    landmarks: Float[AnyArray, "landmark dim"]
+    coefficients: Float[AnyArray, "landmark label"]
+    bias: Float[AnyArray, "label"]
+    width: Float[AnyArray, ""]
+    strength: Float[AnyArray, ""]
 
     def __call__(
         self, features: Float[np.ndarray, "segment dim"]
     ) -> Float[np.ndarray, "segment label"]:
-        machine = jax.device_put(self)
-        starts = range(0, max(len(features), 1), _BLOCK)
-        blocks = [decide(machine, pad(features[i : i + _BLOCK], _BLOCK)) for i in starts]
-        return np.concatenate(blocks)[: len(features)]
+        rows = _BLOCK if len(features) > _FEW else _FEW
+        return in_blocks(functools.partial(decide, jax.device_put(self)), features, rows)
 
 
 class Linear(NamedTuple):
@@ -118,7 +117,8 @@ class AbstractKernelClassifier(Part, kw_only=True):
         for member, own in zip(members, by_fold[0], strict=True):
             scores[member] = own[: len(member)] + never_seen
         settings = np.array(width, np.float32), np.array(strength, np.float32)
-        return KernelMachine(landmarks, coefficients[0], bias[0] + never_seen, *settings), scores
+        machine = KernelMachine(landmarks, coefficients[0], bias[0] + never_seen, *settings)
+        return jax.device_put(machine), scores
 
 
 @jax.jit
@@ -160,8 +160,8 @@ def train(
 
 def _kernel(
     first: Float[Array, "row dim"],
-    second: Float[Array | np.ndarray, "column dim"],
-    width: Float[Array | np.ndarray, ""],
+    second: Float[AnyArray, "column dim"],
+    width: Float[AnyArray, ""],
 ) -> Float[Array, "row column"]:
     squared = (first**2).sum(1)[:, None] + (second**2).sum(1) - 2 * dot(first, second.T)
     return jnp.exp(-jnp.maximum(squared, 0) * (_SPREAD / width) ** 2 / 2)

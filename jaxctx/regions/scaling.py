@@ -28,7 +28,7 @@ class Scaling(eqx.Module):
             varies = spread > 1e-6 * abs(block).max(0)
             scale = varies / (1 if shared else np.where(varies, spread, 1))
             scales.append(scale / max(np.linalg.norm(scale * spread), 1e-30))
-        used = max(sum(scale.any() for scale in scales), 1)
+        used = max(sum(bool(scale.any()) for scale in scales), 1)  # a NumPy integer widens float32
         mean = np.concatenate([block.mean(0, dtype=float) for block in blocks], dtype=np.float32)
         plain = cls(mean, np.concatenate(scales, dtype=np.float32) / (2 * used) ** 0.5, None)
         if len(mean) <= _MOST_DIMENSIONS:

@@ -37,6 +37,12 @@ def test_the_svm_agrees_with_scikit_learn(steps, tolerance):
     assert abs(held_out[FOLD == 1] - expected).mean() < tolerance / 2
 
 
+def test_a_segments_scores_do_not_depend_on_how_many_come_with_it():
+    machine, _ = fit(KernelRidge(widths=(2,), penalties=(0.3,)))
+    for count in 0, 1, 32, 33, 256, 257:
+        np.testing.assert_allclose(machine(X[:count]), machine(X)[:count], atol=1e-5)
+
+
 def test_landmarks_approximate_the_exact_svm():
     machine, _ = fit(FuzzySvm(widths=(2,), costs=(10,), landmarks=160))
     assert len(machine.landmarks) == 160
@@ -80,7 +86,7 @@ def test_scaling_ignores_units_and_constant_columns():
 def test_wide_features_keep_their_distances():
     wide = (RAW @ np.random.default_rng(0).normal(size=(12, 900))).astype(np.float32)
     narrow, whole = Scaling.fit([wide], [True])(wide), wide - wide.mean(0)
-    assert narrow.shape == (600, 320)
+    assert (narrow.shape, narrow.dtype) == ((600, 320), np.float32)
     expected = whole @ whole.T / (2 * whole.var(0).sum())
     np.testing.assert_allclose(narrow @ narrow.T, expected, atol=1e-3)
 

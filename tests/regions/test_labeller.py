@@ -109,11 +109,12 @@ def test_the_same_seed_gives_the_same_file_and_it_predicts_the_same(
 
 def test_labels_depend_on_neither_other_images_nor_numbering(model, unseen):
     scenes, expected = unseen[0], labels_of(model, unseen[0])
-    compiled = icm_batch._cache_size(), decide._cache_size()
+    compiled = set()
     for name in scenes.ids[:5]:
         alone = Scenes({name: scenes.images[name]}, {name: (1000 - scenes.segments[name]) % 1000})
         assert labels_of(model, alone)[name] == expected[name][::-1]
-    assert (icm_batch._cache_size(), decide._cache_size()) == compiled
+        compiled.add((icm_batch._cache_size(), decide._cache_size()))
+    assert len(compiled) == 1  # only the first lone image compiles
 
 
 def test_images_with_no_region_one_region_or_one_pixel(model, unseen):
