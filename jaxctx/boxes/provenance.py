@@ -34,9 +34,10 @@ class Provenance(eqx.Module):
     extent: Float[np.ndarray, ""]  # a usual distance of a box's far corner from the origin
     image_hashes: UInt64[np.ndarray, "remembered"]
 
-    def kept_boxes(self, found: Detections) -> int:
-        """How many of these boxes are of classes that keep their scores."""
-        return int((~self.rescored[_places(found, self)][found.label]).sum())
+    def kept_boxes(self, found: Detections) -> dict[str, int]:
+        """How many of these boxes each class has, for the classes that keep their scores."""
+        counts = np.bincount(found.label[~self.rescored[_places(found, self)][found.label]])
+        return {found.classes[i]: int(counts[i]) for i in np.flatnonzero(counts)}
 
     def seen_images(self, found: Detections) -> int:
         """How many of these images the model was fitted on, with the very same boxes."""

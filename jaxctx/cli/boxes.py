@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import dataclasses
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +12,7 @@ from jaxctx.cli import options
 from jaxctx.cli.console import progress_bars, remark, show
 from jaxctx.cli.evaluate_boxes import evaluate
 from jaxctx.cli.options import of_kind
-from jaxctx.errors import InputError
+from jaxctx.errors import InputError, some_of
 
 if TYPE_CHECKING:
     from jaxctx.boxes.detections import Detections
@@ -108,7 +109,7 @@ def rescore(
     inputs = _inputs(locals())
     inputs.refuse_overwrite(output, model)
     loading = _in_background(_load_rescorer, model)
-    counts = {"boxes": 0, "kept": 0, "seen": 0}
+    counts, kept = {"boxes": 0, "seen": 0}, Counter[str]()
 
     with progress_bars() as progress:
 
@@ -117,16 +118,17 @@ def rescore(
             sources = _with_scenes(rescorer.spec, inputs, sources)
             result = rescorer.predict(sources, progress=progress)
             counts["boxes"] += len(result)
-            counts["kept"] += rescorer.fitted_on.kept_boxes(result)
+            kept.update(rescorer.fitted_on.kept_boxes(result))
             counts["seen"] += rescorer.fitted_on.seen_images(sources[0])
             return result
 
         inputs.rescore(output, format, change)
     loading.result()
     remark(f"Wrote {counts['boxes']:,} boxes to {output}.")
-    if counts["kept"]:
+    if kept:
         remark(
-            f"{counts['kept']:,} are of classes that only serve as context, and keep their scores."
+            f"{kept.total():,} are of classes that the model does not rescore ({some_of(kept)}). "
+            "They serve as context, and keep their scores. If one is misspelt, use --class-map."
         )
     if counts["seen"]:
         remark(

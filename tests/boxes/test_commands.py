@@ -57,6 +57,18 @@ def test_rescoring_the_fitted_detections_says_so(folder, command):
     assert "fitted on these very detections for about 240" in done.stderr
 
 
+def test_a_class_that_keeps_its_scores_is_named(folder, command):
+    truth = jaxctx.read_truth(folder / "test_truth.json")
+    names = dict(zip(truth.class_ids, truth.classes, strict=True))
+    rows = rows_of(folder / "test_detections.json")
+    rows = [row | {"category_id": names[row["category_id"]]} for row in rows]
+    rows[0]["category_id"] = "misspelt"
+    (folder / "typo.json").write_text(json.dumps(rows))
+    said = command(*rescoring("model", "typo_out.json", "typo.json"), cwd=folder).stderr
+    assert "1 are of classes that the model does not rescore ('misspelt')" in said
+    assert scores_of(folder / "typo_out.json")[0] == rows[0]["score"]
+
+
 def test_folds_and_thresholds_are_reported(folder, command):
     more = "--folds 2 --out-of-fold unseen.json --threshold 0.5 -o folded"
     printed = command(*FIT, *more.split(), cwd=folder).stdout
