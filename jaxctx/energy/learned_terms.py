@@ -33,9 +33,11 @@ class ClassTables(eqx.Module):
 
     def towards(self, edges: Float[Array, "i j channel"], second: Float[AnyArray, "j b"]) -> Array:
         """For each `i` and `a`, the sum of `edges[i, j] @ entry(a, b) * second[j, b]`."""
-        if self.columns is not None:
-            second = _product("jb,bk->jk", second, self.columns)
-        return _product("ijr,jra->ia", edges, _product("rak,jk->jra", self.rows, second))
+        if self.columns is None:
+            return _product("ijr,jra->ia", edges, _product("rab,jb->jra", self.rows, second))
+        # The pairs are summed at the low rank, and only then spread over the many classes.
+        sums = _product("ijr,jk->irk", edges, _product("jb,bk->jk", second, self.columns))
+        return _product("irk,rak->ia", sums, self.rows)
 
     def back(self, edges: Float[Array, "i j channel"], first: Float[Array, "i a"]) -> Array:
         """For each `j` and `b`, the sum of `edges[i, j] @ entry(a, b) * first[i, a]`."""
