@@ -96,7 +96,8 @@ class Trees(AbstractLearner, tag="trees"):
         by_tree = leaves.reshape(-1, 2**self.depth)
         if self.softness:
             by_tree = _as_steps(by_tree.T).T
-        unroll = 2 if len(by_tree) > self.count else 1  # worth compiling only for a whole forest
+        # Two trees a step are worth compiling only for a whole forest, and slow hard trees down.
+        unroll = 2 if self.softness and len(by_tree) > self.count else 1
         nothing = jnp.zeros(features.shape[1:])
         return jax.lax.scan(add_one, nothing, (parameters, by_tree), unroll=unroll)[0]
 
