@@ -13,6 +13,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, PyTree
 
+from jaxctx.compiling import bounded_jit
 from jaxctx.threads import in_threads
 from jaxctx.traces import kept
 
@@ -102,7 +103,7 @@ def _sharded(step: Step, shared: PyTree, tasks: Iterator[PyTree], mesh: Mesh) ->
 
 @functools.cache
 def _compiled(step: Step) -> jax.stages.Wrapped:
-    return jax.jit(kept(step), compiler_options=_OPTIONS)
+    return bounded_jit(kept(step), compiler_options=_OPTIONS)
 
 
 @functools.cache
@@ -115,7 +116,7 @@ def _compiled_for(step: Step, mesh: Mesh) -> jax.stages.Wrapped:
     mapped = jax.shard_map(
         on_shard, mesh=mesh, in_specs=(whole, split), out_specs=split, check_vma=False
     )
-    return jax.jit(mapped, out_shardings=NamedSharding(mesh, whole), compiler_options=_OPTIONS)
+    return bounded_jit(mapped, out_shardings=NamedSharding(mesh, whole), compiler_options=_OPTIONS)
 
 
 def _run(step: Step, shared: PyTree, task: PyTree) -> PyTree:

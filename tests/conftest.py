@@ -47,9 +47,12 @@ def command():
 
 
 @pytest.fixture
-def compilations():
+def compilations(monkeypatch):
     """`with compilations() as seen` lists what is compiled in the block."""
     import jax
+
+    # What earlier tests compiled must not decide when this one starts afresh.
+    monkeypatch.setattr("jaxctx.compiling._MOST_COMPILATIONS", 1000)
 
     @contextlib.contextmanager
     def watch():

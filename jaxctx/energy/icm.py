@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxctx.compiling import bounded_jit
 from jaxctx.energy.batches import map_batches
 from jaxctx.energy.graph import UNKNOWN, Graph
 from jaxctx.energy.mean_field import log_marginals
@@ -85,7 +86,7 @@ def icm(model: EnergyModel, graph: Graph, solver: Icm = Icm()) -> Solution:  # n
     return jax.tree.map(lambda part: part[solutions.energy.argmin()], solutions)
 
 
-@functools.partial(jax.jit, static_argnames="solver")
+@functools.partial(bounded_jit, static_argnames="solver")
 @kept
 def icm_batch(model: EnergyModel, graphs: Graph, solver: Icm) -> Solution:
     return jax.vmap(lambda graph: icm(model, graph, solver))(graphs)

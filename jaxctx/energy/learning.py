@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
+from jaxctx.compiling import bounded_jit
 from jaxctx.energy.batches import Batch, batch_examples
 from jaxctx.energy.graph import Example, Graph
 from jaxctx.energy.icm import Icm, icm_batch
@@ -122,7 +123,7 @@ def learn(
     return learner.learn(terms, [examples], solver, silent).model
 
 
-@functools.partial(jax.jit, static_argnames="learner")
+@functools.partial(bounded_jit, static_argnames="learner")
 @kept
 def _step(
     learner: Gradient,

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from jaxctx.compiling import bounded_jit
 from jaxctx.energy.batches import map_batches
 from jaxctx.energy.graph import Graph
 from jaxctx.energy.icm import Solution, icm_batch
@@ -121,7 +122,7 @@ def _solve_and_split(model: "Labeller", graphs: Graph) -> tuple[Solution, Array,
     return solution, *both_shares(model.energy, graphs, solution.labels)
 
 
-@jax.jit
+@bounded_jit
 def both_shares(
     model: EnergyModel, graphs: Graph, labels: Int[Array, "graph node"]
 ) -> tuple[Array, Array]:

@@ -18,6 +18,7 @@ from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float, Int
 
 from jaxctx.arrays import AnyArray
+from jaxctx.compiling import bounded_jit
 from jaxctx.padding import bucket, in_blocks, pad
 from jaxctx.parts import Part, Positive
 from jaxctx.traces import kept
@@ -121,7 +122,7 @@ class AbstractKernelClassifier(Part, kw_only=True):
         return jax.device_put(machine), scores
 
 
-@jax.jit
+@bounded_jit
 @kept
 def decide(machine: KernelMachine, features: Float[Array, "row dim"]) -> Float[Array, "row label"]:
     return (
@@ -130,7 +131,7 @@ def decide(machine: KernelMachine, features: Float[Array, "row dim"]) -> Float[A
     )
 
 
-@functools.partial(jax.jit, static_argnames="classifier")
+@functools.partial(bounded_jit, static_argnames="classifier")
 @kept
 def train(
     classifier: AbstractKernelClassifier,

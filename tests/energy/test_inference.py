@@ -13,7 +13,7 @@ from jaxctx.energy.batches import batch_graphs
 from jaxctx.energy.counted_terms import Cooccurrence, MeanRelation, Prior, RelationCounts
 from jaxctx.energy.gibbs import sample
 from jaxctx.energy.graph import Example, Graph
-from jaxctx.energy.icm import Icm, icm, icm_all, icm_batch
+from jaxctx.energy.icm import Icm, icm, icm_all
 from jaxctx.energy.learned_terms import Agreement, Belief, Evidence, Linear, Pairs, Votes
 from jaxctx.energy.mean_field import marginals
 from jaxctx.energy.model import EnergyModel, energy, shares
@@ -159,12 +159,15 @@ def test_one_large_graph_costs_the_small_ones_nothing():
     assert shapes == [(64, 16), (64, 16), (1, 512)]
 
 
-def test_compilations_do_not_grow_with_the_number_of_graphs():
+def test_compilations_do_not_grow_with_the_number_of_graphs(compilations):
     model = random_model(0, terms=FEW)
-    icm_all(model, [random_graph(0, 4)])
-    before = icm_batch._cache_size()
-    icm_all(model, [random_graph(seed, 1 + seed % 16) for seed in range(150)])
-    assert icm_batch._cache_size() == before
+    graphs = [random_graph(seed, 1 + seed % 16) for seed in range(150)]
+    for few in graphs[:1], graphs[:5]:  # a handful have a shape of their own
+        icm_all(model, few)
+    with compilations() as seen:
+        for count in 3, 70, 150:
+            icm_all(model, graphs[:count])
+    assert seen == []
 
 
 def test_mean_field_reaches_its_fixed_point_near_the_exact_marginals():

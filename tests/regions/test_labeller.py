@@ -10,10 +10,8 @@ from scipy.special import softmax
 import jaxctx
 from jaxctx import InputError, Masks, Scenes, SegmentTable
 from jaxctx.energy.counted_terms import Cooccurrence, MeanRelation, Prior
-from jaxctx.energy.icm import icm_batch
 from jaxctx.energy.learned_terms import Belief
 from jaxctx.energy.model import energy
-from jaxctx.regions.kernels import decide
 from jaxctx.regions.relations import Fuzzy
 from jaxctx.regions.segmenters import Superpixels
 from jaxctx.regions.segments import Segments
@@ -107,14 +105,13 @@ def test_the_same_seed_gives_the_same_file_and_it_predicts_the_same(
     assert labels_of(jaxctx.load(tmp_path / "a"), unseen[0]) == labels_of(model, unseen[0])
 
 
-def test_labels_depend_on_neither_other_images_nor_numbering(model, unseen):
+def test_labels_depend_on_neither_other_images_nor_numbering(model, unseen, compilations):
     scenes, expected = unseen[0], labels_of(model, unseen[0])
-    compiled = set()
-    for name in scenes.ids[:5]:
+    for place, name in enumerate(scenes.ids[:5]):
         alone = Scenes({name: scenes.images[name]}, {name: (1000 - scenes.segments[name]) % 1000})
-        assert labels_of(model, alone)[name] == expected[name][::-1]
-        compiled.add((icm_batch._cache_size(), decide._cache_size()))
-    assert len(compiled) == 1  # only the first lone image compiles
+        with compilations() as seen:
+            assert labels_of(model, alone)[name] == expected[name][::-1]
+        assert place == 0 or seen == []  # only the first lone image compiles
 
 
 def test_images_with_no_region_one_region_or_one_pixel(model, unseen):
